@@ -1,0 +1,1 @@
+"""Whole-process benchmarks of xcol beside its peers: `pytest benchmarks`."""
