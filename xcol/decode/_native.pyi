@@ -1,0 +1,69 @@
+"""The compiled form of the modules in native/."""
+
+from collections.abc import Callable
+from typing import Any
+
+AS_BOOL: int
+AS_INT32: int
+AS_INT64: int
+AS_DOUBLE: int
+AS_BYTES: int
+AS_STRUCT: int
+AS_LIST: int
+STAYS_IN_KIND: int
+MARKS_OP: int
+VETOES_OP: int
+DEVICE_OFFSET: int
+DEVICE_DURATION: int
+NO_OPS: int
+ALL_OPS: int
+MARKED_OPS: int
+
+class MalformedError(Exception): ...
+class TruncatedError(MalformedError): ...
+class Buffer: ...
+
+def decode_messages(plan: tuple, messages: list[tuple[int, Any]]) -> tuple[int, list, list]: ...
+
+_Outline = tuple[list[tuple[int, int]], list[tuple[int, int, int, int, int]], bytes]
+
+class Outliner:
+    def __init__(
+        self, read_into: Callable[[int, memoryview], None], file_size: int, run_events: int, run_bytes: int
+    ) -> None: ...
+    def space(self, start: int, end: int) -> _Outline: ...
+    def plane(self, start: int, end: int) -> _Outline: ...
+    def line(self, start: int, end: int) -> _Outline: ...
+
+class IdFlags:
+    def __init__(self, flags: dict[int, int]) -> None: ...
+
+class LineContext:
+    def __init__(
+        self,
+        plane_index: int,
+        line_index: int,
+        timeline: int,
+        base_ps: int,
+        ops: int,
+        stat_roles: IdFlags,
+        event_roles: IdFlags,
+    ) -> None: ...
+
+class Rows:
+    def to_bytes(self) -> tuple[bytes, int]: ...
+    @staticmethod
+    def from_bytes(data: Any) -> Rows: ...
+    def event_columns(self) -> tuple[int, dict[str, Buffer]]: ...
+
+class Batch(Rows):
+    def __init__(self, event_count: int, with_stats: bool) -> None: ...
+    def decode(self, data: Any, offset: int, event_id: int, line: LineContext) -> None: ...
+    def finish(self) -> None: ...
+    def number_columns(self) -> tuple[int, dict[str, Buffer]]: ...
+
+class KindTable:
+    def adopt(self, batch: Batch) -> Buffer: ...
+
+class Nester:
+    def nest(self, batch: Rows, continues: bool) -> None: ...

@@ -1,0 +1,116 @@
+"""Finds the parts of a trace, or says why it is none. Needs no pyarrow, so runs while that loads."""
+
+import codecs
+from typing import NamedTuple
+
+from xcol.decode import _native
+from xcol.errors import TraceError
+from xcol.generated import fields
+from xcol.sources.content import Content
+
+# About what one batch holds: large enough for a row group, small enough for bounded memory.
+BATCH_EVENTS = 1 << 16
+BATCH_BYTES = 4 << 20
+SPACE_TAGS = {fields.XSPACE_PLANES, fields.XSPACE_ERRORS, fields.XSPACE_WARNINGS, fields.XSPACE_HOSTNAMES}
+
+
+class Run(NamedTuple):
+    """Neighbouring events, or dictionary entries."""
+
+    start: int
+    end: int
+    size: int  # how many
+    first_offset: int  # above last_offset if all are aggregates
+    last_offset: int
+
+
+class Part(NamedTuple):
+    """A line and its events, or a plane and its dictionaries."""
+
+    parent: int  # the index of a line's plane, or of a plane's record
+    header: tuple[int, bytes]  # its offset, and its other fields
+    runs: list[Run]
+
+
+class Index(NamedTuple):
+    headers: list[tuple[int, bytes]]  # of each record
+    planes: list[Part]
+    lines: list[Part]
+    truncated_at: int | None
+
+
+def index_trace(content: Content, salvage: bool = False) -> Index:
+    if content.packed.size == 0 or (content.plain.size == 0 and not content.cut_off):
+        raise TraceError(
+            "is empty. The profiler leaves an empty file when a trace passes 2 GB: "
+            "capture fewer steps."
+        )
+    outliner = _native.Outliner(content.plain.read_into, content.plain.size, BATCH_EVENTS, BATCH_BYTES)
+    headers, planes, lines = [], [], []
+    cut_off = content.cut_off
+    try:
+        for record, (record_start, record_end) in enumerate(content.records):
+            try:
+                plane_spans, _, header = outliner.space(record_start, record_end)
+            except _native.TruncatedError as error:
+                at = error.args[0]
+                if content.is_riegeli or content.plain.read(at, at + 1)[0] not in SPACE_TAGS:
+                    raise
+                plane_spans, _, header = outliner.space(record_start, at)
+                cut_off = True
+            headers.append((record_start, header))
+            for plane_start, plane_end in plane_spans:
+                line_spans, runs, header = outliner.plane(plane_start, plane_end)
+                planes.append(Part(record, (plane_start, header), [Run(*run) for run in runs]))
+                for start, end in line_spans:
+                    _, runs, header = outliner.line(start, end)
+                    lines.append(Part(len(planes) - 1, (start, header), [Run(*run) for run in runs]))
+    except _native.MalformedError as error:
+        raise malformed(content, error) from None
+    if cut_off:
+        _refuse_impostors(content)
+        if not (salvage and planes):
+            advice = "Copy it again" + (", or convert with --salvage to keep what is whole" * bool(planes))
+            raise TraceError(f"is truncated: it ends at byte {content.packed.size:,}, mid-message. {advice}.")
+    return Index(headers, planes, lines, content.packed.size if cut_off else None)
+
+
+def malformed(content: Content, error: _native.MalformedError) -> TraceError:
+    _refuse_impostors(content)
+    if content.plain.read(0, 1)[0] not in SPACE_TAGS:
+        return not_a_trace(content)
+    cause = (
+        "a length runs past the end of its message"
+        if isinstance(error, _native.TruncatedError)
+        else "it does not parse"
+    )
+    return TraceError(
+        f"is damaged, or is not an XPlane trace: near byte {error.args[0]:,}, {cause}. Copy it again."
+    )
+
+
+def not_a_trace(content: Content) -> TraceError:
+    _refuse_impostors(content)
+    return TraceError("is not an XPlane trace. Give the *.xplane.pb file that the profiler wrote.")
+
+
+def _refuse_impostors(content: Content) -> None:
+    """Names the files that are often taken for a trace."""
+    try:
+        text = codecs.getincrementaldecoder("utf-8-sig")().decode(content.plain.read(0, 4096))
+    except UnicodeDecodeError:
+        return
+    if text.startswith("version https://git-lfs"):
+        raise TraceError("is a Git LFS pointer, not the trace itself. Run `git lfs pull`.")
+    if "\ufffd" in text:
+        raise TraceError(
+            "was saved as text: its bytes were replaced by EF BF BD, which cannot be undone. "
+            "Copy the original again, as binary."
+        )
+    if len(text) > 1 and "".join(text.split()).isprintable():
+        if text.lstrip().startswith(("{", "[")):
+            raise TraceError(
+                "is JSON, such as a viewer's trace.json export, not an XPlane trace. "
+                "Give the *.xplane.pb file beside it."
+            )
+        raise TraceError("is text, not an XPlane trace. Give the *.xplane.pb that the profiler wrote.")

@@ -1,0 +1,208 @@
+"""A whole trace, as the batches of the dataset's tables."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import Executor
+from contextlib import ExitStack, closing
+from functools import partial
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from xcol.decode import _native, roles
+from xcol.decode.dictionaries import PlaneDictionaries
+from xcol.decode.index import Index, malformed, not_a_trace
+from xcol.decode.messages import MessageDecoder, batch_from_buffers, batch_of
+from xcol.decode.plan import Piece, Task, plan_tasks
+from xcol.decode.threads import map_ahead
+from xcol.errors import TraceError
+from xcol.sources.content import Content
+
+INT64_MAX = 2**63 - 1
+# A line stamped later than this is in epoch time: picoseconds since 1970 do not fit an int64.
+EPOCH_NS = INT64_MAX // 1000
+
+
+class Output(NamedTuple):
+    table: str
+    # Left to the caller, which can then run it on a thread of its choice.
+    build: Callable[[], pa.RecordBatch]
+    events: int = 0  # how many more were decoded for this
+
+
+class TraceDecoder:
+    """`tables` yields a row of a table only after the rows that it points at."""
+
+    def __init__(self, content: Content, index: Index) -> None:
+        self._content = content
+        self._index = index
+        self._messages = MessageDecoder()
+        try:
+            self._records = self._messages.decode("XSpace", index.headers)
+            self._planes = self._messages.decode("XPlane", (plane.header for plane in index.planes))
+            self._lines = self._messages.decode("XLine", (line.header for line in index.lines))
+        except _native.MalformedError as error:
+            raise malformed(content, error) from None
+        self._notes = {name: self._note(name) for name in ("errors", "warnings", "hostnames")}
+        if not index.planes and not any(self._notes.values()):
+            raise not_a_trace(content)
+        self._plane_names: list[str] = self._planes.field("name").to_pylist()
+        self._event_counts = [sum(run.size for run in line.runs) for line in index.lines]
+        self.event_count = sum(self._event_counts)
+        self._capture: dict[str, int] = {}
+        self.start_time_ns: int | None = None
+        self._mixed_clocks = False
+
+    def summary(self) -> dict[str, Any]:
+        """What is known of the trace as a whole, once `tables` has run."""
+        return self._notes | {
+            "event_count": self.event_count,
+            "start_time_ns": self.start_time_ns,
+            "stop_time_ns": self._capture.get("profile_stop_time"),
+            "mixed_clocks": self._mixed_clocks,
+            "invalid_utf8": self._messages.invalid_utf8,
+            "truncated_at": self._index.truncated_at,
+        }
+
+    def tables(
+        self, pool: Executor, threads: int, with_stats: bool = True, nest: bool = True
+    ) -> Generator[Output]:
+        try:
+            yield _ready("planes", self._plane_rows())
+            dictionaries = []
+            for plane_index, plane in enumerate(self._index.planes):
+                on_host = with_stats and roles.is_host(self._plane_names[plane_index])
+                reader = PlaneDictionaries(self._content.plain, self._messages, plane_index, on_host)
+                yield from (_ready(*rows) for rows in reader.read(plane.runs, with_stats))
+                self._note_capture(self._planes[plane_index]["stats"], reader.capture_stats)
+                dictionaries.append(reader.roles())
+            line_rows, timelines = self._lay_out_lines(dictionaries)
+            yield _ready("lines", line_rows)
+            yield from self._events(plan_tasks(timelines), pool, threads, with_stats, nest)
+        except _native.MalformedError as error:
+            raise malformed(self._content, error) from None
+
+    def _note(self, name: str) -> list[str]:
+        texts = self._records.field(name).values.to_pylist()
+        # Each Riegeli record repeats them.
+        return list(dict.fromkeys(texts)) if len(self._records) > 1 else texts
+
+    def _plane_rows(self) -> pa.RecordBatch:
+        records = [plane.parent for plane in self._index.planes]
+        return batch_of("Plane", self._planes, plane_index=range(len(records)), record_index=records)
+
+    def _note_capture(self, stats: pa.ListScalar, names: dict[int, str]) -> None:
+        for stat in stats.as_py() if names else ():
+            value = stat["uint64_value"] or stat["int64_value"]
+            if stat["metadata_id"] in names and value and 0 < value <= INT64_MAX:
+                self._capture.setdefault(names[stat["metadata_id"]], value)
+
+    def _bases_ps(self) -> list[int]:
+        """Where each line's offsets count from, after the trace's origin."""
+        stamps = self._lines.field("timestamp_ns").to_pylist()
+        used = [stamp for stamp, count in zip(stamps, self._event_counts, strict=True) if count]
+        epoch_stamps = [stamp for stamp in used if stamp >= EPOCH_NS]
+        self.start_time_ns = self._capture.get("profile_start_time")
+        if self.start_time_ns is None and epoch_stamps:
+            self.start_time_ns = min(epoch_stamps)
+            self._mixed_clocks = len(epoch_stamps) < len(used)
+        origin = self.start_time_ns or 0
+        bases = [
+            1000 * (stamp - origin if stamp >= EPOCH_NS else stamp) if count else 0
+            for stamp, count in zip(stamps, self._event_counts, strict=True)
+        ]
+        if any(abs(base) > INT64_MAX for base in bases):
+            raise TraceError(
+                "has a line whose time int64 picoseconds (106 days) cannot hold. "
+                "Check the clock of the program that wrote it."
+            )
+        return bases
+
+    def _lay_out_lines(
+        self, dictionaries: list[tuple[_native.IdFlags, _native.IdFlags]]
+    ) -> tuple[pa.RecordBatch, list[list[Piece]]]:
+        # A plane goes on in a later record under the same name.
+        seen: Counter[tuple[int, str]] = Counter()
+        plane_keys = []
+        for plane, name in zip(self._index.planes, self._plane_names, strict=True):
+            seen[plane.parent, name] += 1
+            plane_keys.append((name, seen[plane.parent, name]))
+
+        bases = self._bases_ps()
+        ids, names = (self._lines.field(name).to_pylist() for name in ("id", "name"))
+        timeline_numbers: dict[tuple, int] = {}
+        timeline_names: dict[int, str] = {}
+        timelines: defaultdict[int, list[Piece]] = defaultdict(list)
+        derived = []
+        event_id = 0
+        for at, (plane_index, _, runs) in enumerate(self._index.lines):
+            timeline = timeline_numbers.setdefault((plane_keys[plane_index], ids[at]), len(timeline_numbers))
+            line = self._plane_names[plane_index], ids[at], names[at] or timeline_names.get(timeline, "")
+            timeline_names[timeline] = line[-1]
+            derived.append(roles.is_derived(*line))
+            context = _native.LineContext(
+                plane_index, at, timeline, bases[at], roles.ops_on(*line), *dictionaries[plane_index]
+            )
+            for run in runs:
+                timelines[timeline].append(Piece(run, event_id, bases[at], context))
+                event_id += run.size
+        rows = batch_of(
+            "Line",
+            self._lines,
+            plane_index=[line.parent for line in self._index.lines],
+            line_index=range(len(bases)),
+            base_ps=bases,
+            event_count=self._event_counts,
+            is_derived=derived,
+        )
+        return rows, list(timelines.values())
+
+    def _decode(self, task: Task, with_stats: bool) -> tuple[Task, _native.Batch]:
+        batch = _native.Batch(task.event_count, with_stats)
+        for run, first_event_id, _, line in task.pieces:
+            batch.decode(self._content.plain.read(run.start, run.end), run.start, first_event_id, line)
+        batch.finish()
+        return task, batch
+
+    def _events(
+        self, tasks: Iterator[Task], pool: Executor, threads: int, with_stats: bool, nest: bool
+    ) -> Iterator[Output]:
+        kinds, nester = _native.KindTable(), _native.Nester()
+        sorter = None
+        decoded = map_ahead(pool, partial(self._decode, with_stats=with_stats), tasks, threads)
+        with closing(decoded), ExitStack() as sorting:
+            for task, batch in decoded:
+                new_kinds = self._messages.decode("Kinds", [(0, kinds.adopt(batch))]).field(0).values
+                yield Output("kinds", partial(batch_of, "Kind", new_kinds), task.event_count)
+                if with_stats:
+                    yield Output("numbers", partial(_number_rows, batch))
+                if not (nest and task.needs_sort):
+                    if nest:
+                        nester.nest(batch, task.continues)
+                    yield Output("events", partial(_event_rows, batch))
+                    continue
+                if sorter is None:
+                    from xcol.decode.sort import TimelineSorter
+
+                    sorter = sorting.enter_context(TimelineSorter())
+                sorter.add(batch)
+                if not task.continues:
+                    for rows in sorter.in_order():
+                        nester.nest(rows, True)
+                        yield Output("events", partial(_event_rows, rows))
+                    nester.nest(rest := _native.Rows(), False)
+                    yield Output("events", partial(_event_rows, rest))
+                    sorting.close()
+                    sorter = None
+
+
+def _ready(table: str, batch: pa.RecordBatch) -> Output:
+    return Output(table, lambda: batch)
+
+
+def _event_rows(rows: _native.Rows) -> pa.RecordBatch:
+    return batch_from_buffers("Event", *rows.event_columns())
+
+
+def _number_rows(batch: _native.Batch) -> pa.RecordBatch:
+    return batch_from_buffers("Number", *batch.number_columns())

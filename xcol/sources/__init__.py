@@ -1,0 +1,1 @@
+"""Paths, folders, URLs, gzip and Riegeli, to bytes."""

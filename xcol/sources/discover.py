@@ -1,0 +1,116 @@
+"""From what the user names to a list of trace files."""
+
+import io
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
+from typing import BinaryIO, NamedTuple
+
+import xxhash
+
+from xcol.errors import XcolError, naming
+from xcol.sources.location import Location, StrPath, locate
+
+Source = StrPath | bytes | bytearray | memoryview
+TRACE_SUFFIX = re.compile(r"\.(xplane\.pb|xspace\.pb|xplane\.riegeli)(\.gz)?$", re.IGNORECASE)
+KEY_ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"
+
+
+class TraceFile(NamedTuple):
+    label: str  # as the user would write it
+    path: str  # in full
+    key: str  # from where the file is, so it outlasts a change to the file
+    size: int
+    stamp: str
+    content: Location | bytes
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    def open(self) -> AbstractContextManager[BinaryIO]:
+        return io.BytesIO(self.content) if isinstance(self.content, bytes) else self.content.open()
+
+
+def as_list(sources: Source | Iterable[Source]) -> list[Source]:
+    if isinstance(sources, bytes | bytearray | memoryview | str) or not isinstance(sources, Iterable):
+        return [sources]
+    return list(sources)
+
+
+def discover(sources: list[Source], name: str | None = None) -> tuple[list[TraceFile], list[str]]:
+    """The traces, each once, and a line for each source or file that cannot be read.
+
+    `name` is what a source of bytes is known by; without one, its content.
+    """
+    if not sources:
+        raise XcolError("no source was given. Name a trace, a folder, a glob or a URL.")
+    if name is not None and (len(sources) > 1 or not _is_bytes(sources[0])):
+        raise XcolError("name= names one source of bytes. Files are known by their paths.")
+    traces: dict[str, TraceFile] = {}
+    problems = []
+    for source in sources:
+        if isinstance(source, bytes | bytearray | memoryview):
+            trace = _from_bytes(bytes(source), name)
+            traces[trace.key] = trace
+            continue
+        try:
+            files = _trace_files(locate(source))
+        except XcolError as error:
+            problems.append(str(error))
+            continue
+        for file in files:
+            try:
+                with naming(str(file)):
+                    key = _key(file.identity())
+                    traces.setdefault(
+                        key, TraceFile(str(file), file.absolute(), key, *file.info(), file)
+                    )
+            except XcolError as error:
+                problems.append(str(error))
+    return list(traces.values()), problems
+
+
+def _is_bytes(source: Source) -> bool:
+    return isinstance(source, bytes | bytearray | memoryview)
+
+
+def _from_bytes(data: bytes, name: str | None) -> TraceFile:
+    digest = xxhash.xxh3_128_hexdigest(data)
+    name = name or f"trace-{digest[:12]}"
+    return TraceFile(name, name, _key(f"bytes:{name}"), len(data), digest, data)
+
+
+def _key(identity: str) -> str:
+    """Twelve letters: the most that DuckDB keeps inline, which makes joins on it cheap."""
+    number = xxhash.xxh3_64_intdigest(identity.encode(errors="replace"))
+    return "".join(KEY_ALPHABET[number >> 5 * place & 31] for place in range(12))
+
+
+def _trace_files(location: Location) -> list[Location]:
+    with naming(str(location)):
+        if location.is_file():
+            return [location]
+        # A path that exists is never a pattern, whatever its characters.
+        if location.exists():
+            files: list[Location] = list(_traces_below(location))
+        elif matches := re.search(r"[*?[]", location.path) and location.glob():
+            files = [file for match in matches for file in _traces_below(match)]
+            # `*.bin` asks for these very files; `run/*` asks for the traces among many.
+            if not files and not location.name.endswith("*"):
+                files = [match for match in matches if match.is_file()]
+        else:
+            raise XcolError(f"{location} does not exist. Check the path.")
+    if not files:
+        raise XcolError(
+            f"{location} holds no trace (*.xplane.pb, *.xspace.pb, *.xplane.riegeli, or one of "
+            "them gzipped). Name the profiler's log folder, or the trace file itself."
+        )
+    return files
+
+
+def _traces_below(location: Location) -> Iterator[Location]:
+    for file in [location] if location.is_file() else location.walk():
+        # macOS puts `._name` beside each file that it copies to another system.
+        if TRACE_SUFFIX.search(file.name) and not file.name.startswith("._"):
+            yield file

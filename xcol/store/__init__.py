@@ -1,0 +1,1 @@
+"""Arrow batches to a Parquet dataset, and the per-user cache."""

@@ -1,0 +1,136 @@
+"""The per-user cache: a folder for each raw trace that was read, and for each set of stored views.
+
+A reader holds a lease on its entries, and eviction passes those by. Locks are SQLite's, which the
+standard library has on every system, and which end with their process however it dies.
+"""
+
+import os
+import re
+import shutil
+import sqlite3
+import sys
+import weakref
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+import xxhash
+
+from xcol import __version__
+from xcol.errors import XcolError, naming
+
+DEFAULT_CAP = "10GB"
+SIZE_UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
+ENTRY_NAME = re.compile(r"[0-9a-f]{32}")
+LOCK_TIMEOUT_S = 600
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("XCOL_CACHE_DIR"):
+        return Path(chosen).expanduser().absolute()
+    variable, default = {
+        "win32": ("LOCALAPPDATA", "~/AppData/Local"),
+        "darwin": ("XDG_CACHE_HOME", "~/Library/Caches"),
+    }.get(sys.platform, ("XDG_CACHE_HOME", "~/.cache"))
+    return Path(os.environ.get(variable) or default).expanduser() / "xcol"
+
+
+def size_cap() -> int:
+    text = os.environ.get("XCOL_CACHE_SIZE") or DEFAULT_CAP
+    match = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*([kmgt]?)(i?)b?\s*", text, re.IGNORECASE)
+    if not match:
+        raise XcolError(f"XCOL_CACHE_SIZE is {text!r}. Give a size such as 500MB or 20GB.")
+    return int(float(match[1]) * (1024 if match[3] else 1000) ** SIZE_UNITS[match[2].lower()])
+
+
+def _lock(path: Path, timeout: float = LOCK_TIMEOUT_S) -> sqlite3.Connection:
+    connection = sqlite3.connect(path, timeout=timeout, check_same_thread=False)
+    try:
+        connection.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+    except sqlite3.Error as error:
+        connection.close()
+        raise OSError(f"cannot be locked ({error}); XCOL_CACHE_DIR names another folder") from None
+    return connection
+
+
+class Cache:
+    def __init__(self) -> None:
+        self.root = cache_folder()
+        self._entries = self.root / "entries"
+        self._leases = self.root / "leases"
+        self._lease: Path | None = None
+
+    @contextmanager
+    def _exclusive(self) -> Iterator[None]:
+        with naming(f"the cache {self.root}"):
+            self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+            for folder in (self._entries, self._leases):
+                folder.mkdir(mode=0o700, exist_ok=True)
+            with closing(_lock(self.root / "lock")):
+                yield
+
+    def lease(self, identities: list[str]) -> list[Path]:
+        """An entry's folder for each identity, kept for as long as this object is."""
+        names = [xxhash.xxh3_128_hexdigest(f"{__version__} {text}".encode()) for text in identities]
+        with self._exclusive():
+            if self._lease is None:
+                self._lease = self._leases / f"{os.urandom(16).hex()}.lock"
+                self.release = weakref.finalize(self, _end_lease, self._lease, _lock(self._lease))
+            with self._lease.with_suffix(".txt").open("a", encoding="ascii") as listing:
+                listing.writelines(f"{name}\n" for name in names)
+            for name in names:
+                (self._entries / name).mkdir(exist_ok=True)
+                os.utime(self._entries / name)
+        return [self._entries / name for name in names]
+
+    def close(self) -> None:
+        if self._lease is not None:
+            self.release()
+            self._lease = None
+
+    def sizes(self) -> dict[Path, int]:
+        """The entries, least recently used first."""
+        entries = [path for path in self._entries.glob("*") if ENTRY_NAME.fullmatch(path.name)]
+        return {entry: _size_of(entry) for entry in sorted(entries, key=os.path.getmtime)}
+
+    def trim(self, cap: int | None = None) -> int:
+        """Evicts entries that are not in use until the rest fit; gives the size of the rest."""
+        cap = size_cap() if cap is None else cap
+        with self._exclusive():
+            sizes = self.sizes()
+            total = sum(sizes.values())
+            if total > cap or cap == 0:
+                in_use = self._in_use()
+                for entry, size in sizes.items():
+                    if entry.name not in in_use and (total > cap or cap == 0):
+                        # Manifests first: half a removal must not pass for a whole trace.
+                        shutil.rmtree(entry / "traces", ignore_errors=True)
+                        shutil.rmtree(entry, ignore_errors=True)
+                        total -= size
+        return total
+
+    def _in_use(self) -> set[str]:
+        names: set[str] = set()
+        for lease in self._leases.glob("*.lock"):
+            try:
+                _end_lease(lease, _lock(lease, timeout=0))
+            except OSError:
+                with suppress(FileNotFoundError):
+                    names.update(lease.with_suffix(".txt").read_text(encoding="ascii").split())
+        return names
+
+
+def _end_lease(lease: Path, lock: sqlite3.Connection) -> None:
+    lock.close()
+    for path in (lease.with_suffix(".txt"), lease):
+        with suppress(OSError):
+            path.unlink()
+
+
+def _size_of(entry: Path) -> int:
+    total = 0
+    for folder, _, names in os.walk(entry):
+        for name in names:
+            with suppress(FileNotFoundError):
+                total += os.path.getsize(os.path.join(folder, name))
+    return total

@@ -1,0 +1,125 @@
+"""Grows a dataset: decides which traces are new, changed or known, and has the new ones converted."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import closing
+from typing import Any, NamedTuple
+
+from xcol.decode.threads import thread_count
+from xcol.errors import XcolError, naming
+from xcol.sources.content import open_packed
+from xcol.sources.discover import Source, TraceFile, discover
+from xcol.sources.location import StrPath, locate
+from xcol.store.folder import DatasetFolder, StoredTrace
+from xcol.store.job import Job, Progress, run_on_threads
+
+
+class Outcome(NamedTuple):
+    converted: list[StoredTrace]
+    unchanged: list[TraceFile]
+    copies: list[str]  # a line for each file that is stored already, from another place
+    problems: list[str]
+
+
+def convert_traces(
+    sources: list[Source],
+    output: StrPath,
+    *,
+    name: str | None = None,
+    run_name: str | None = None,
+    overwrite: bool = False,
+    salvage: bool = False,
+    threads: int | None = None,
+    scheduler: Any = None,
+    start_progress: Callable[[int], Progress] | None = None,
+) -> Outcome:
+    """`start_progress` is told the bytes to convert."""
+    cores = thread_count(threads)
+    folder = DatasetFolder(locate(output))
+    traces, problems = discover(sources, name)
+    outcome = Outcome([], [], [], problems)
+    if not traces:
+        return outcome
+    is_new = folder.ensure()
+    try:
+        jobs = [
+            Job(trace, folder, replaces, run_name or known_run, salvage)
+            for trace, replaces, known_run in _select(traces, folder, run_name, overwrite, outcome)
+        ]
+        progress = start_progress(sum(job.trace.size for job in jobs)) if start_progress else None
+        if scheduler is None:
+            results = run_on_threads(jobs, cores, progress)
+        else:
+            from xcol.store.cluster import run_on_cluster
+
+            results = run_on_cluster(jobs, scheduler, threads, progress)
+        with closing(results):
+            for result in results:
+                if isinstance(result, XcolError):
+                    problems.append(str(result))
+                else:
+                    outcome.converted.append(result)
+    except XcolError as error:
+        problems.append(str(error))
+    with naming(str(folder.root)):
+        if is_new and not outcome.converted:
+            folder.remove_if_unused()
+        else:
+            # A failing convert beside this one may have taken the marker back.
+            if not folder.exists():
+                folder.write_marker()
+            folder.sweep()
+    problems[:] = sorted(set(problems))
+    return outcome
+
+
+def _select(
+    traces: list[TraceFile],
+    folder: DatasetFolder,
+    run_name: str | None,
+    overwrite: bool,
+    outcome: Outcome,
+) -> list[tuple[TraceFile, str, str | None]]:
+    """The traces to convert, each with the version and run name of the one that it replaces."""
+    stored = {trace.manifest["trace"]: trace.manifest for trace in folder.traces()}
+    # A file that is given now under its own path has not moved, however like another it is.
+    elsewhere = defaultdict(list)
+    for key in stored.keys() - {trace.key for trace in traces}:
+        elsewhere[stored[key]["path"].rpartition("/")[2], stored[key]["size_bytes"]].append(stored[key])
+    selected: list[tuple[TraceFile, str, str | None]] = []
+    for trace in traces:
+        known = stored.get(trace.key)
+        candidates = [known] if known else elsewhere[trace.name, trace.size]
+        try:
+            same = known if known and known["stamp"] == trace.stamp else _twin(trace, candidates)
+        except XcolError as error:
+            outcome.problems.append(str(error))
+            continue
+        if same is None and known is None:
+            selected.append((trace, "", None))
+        elif same is None and known and overwrite:
+            selected.append((trace, known["version"], known["run_name"]))
+        elif same is None:
+            outcome.problems.append(
+                f"{trace.label} has changed since it was converted into {folder.root}. "
+                "Pass --overwrite to replace its trace."
+            )
+        else:
+            candidates.remove(same)
+            if known:
+                outcome.unchanged.append(trace)
+            else:
+                outcome.copies.append(f"{trace.label} is skipped: it is stored already, from {same['path']}")
+            if run_name and same["run_name"] != run_name:
+                with naming(str(folder.root)):
+                    folder.commit(same | {"run_name": run_name})
+    return selected
+
+
+def _twin(trace: TraceFile, manifests: list[dict[str, Any]]) -> dict[str, Any] | None:
+    """The one of these stored traces that has the file's bytes."""
+    if not any(manifest["size_bytes"] == trace.size for manifest in manifests):
+        return None
+    with naming(trace.label), open_packed(trace) as file:
+        digest = file.digest()
+    return next((manifest for manifest in manifests if manifest["digest"] == digest), None)
