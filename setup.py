@@ -15,7 +15,7 @@ from setuptools import Extension, setup
 GENERATED = Path("xcol/generated")
 NATIVE = Path("xcol/decode/native")
 # In dependency order. They compile as one unit, so that the C compiler inlines across them.
-NATIVE_MODULES = ["memory", "wire", "messages", "outline", "intern", "rows", "events", "nesting"]
+NATIVE_MODULES = ["memory", "wire", "messages", "outline", "intern", "kinds", "rows", "events", "nesting"]
 DECODED_PACKAGES = ("xcol.xplane", "xcol.dataset", "xcol.hlo")
 WIRE_TYPES = {"double": 1, "string": 2, "bytes": 2}
 
@@ -80,9 +80,11 @@ def native_source(tags: dict[str, int]) -> str:
     own_import = re.compile(r"^from xcol\.(decode\.native|generated)\S* import (\([^)]*\)|.*)", re.M)
     constants = "cdef enum:\n" + "".join(f"    {name} = {tag}\n" for name, tag in tags.items())
     modules = [(NATIVE / f"{name}.py").read_text(encoding="utf-8") for name in NATIVE_MODULES]
-    # A Python global could not be read without the GIL, so `NAME: Final = 1` becomes an enum too.
-    final = re.compile(r"^(\w+): Final = ([^#\n]+)", re.M)
-    return constants + final.sub(r"cpdef enum: \1 = \2", own_import.sub("", "\n".join(modules)))
+    source = own_import.sub("", "\n".join(modules))
+    # A Python global could not be read without the GIL, so what is Final becomes a C constant.
+    source = re.sub(r"^(\w+): Final = ", r"cpdef enum: \1 = ", source, flags=re.M)
+    source = re.sub(r"^(\w+): Final\[uint64_t\] = (\w+)", r"cdef const uint64_t \1 = \2ULL", source, flags=re.M)
+    return constants + source
 
 
 tables = field_tables(compile_protos())
@@ -99,7 +101,8 @@ setup(
         Extension(
             "xcol.decode._native",
             ["build/_native.pyx"],
-            extra_compile_args=[] if os.name == "nt" else ["-O3"],
+            # Merging neighbouring stores into vectors stalls the loads that follow them.
+            extra_compile_args=[] if os.name == "nt" else ["-O3", "-fno-tree-slp-vectorize", "-DCYTHON_INLINE=inline __attribute__((always_inline))"],
         ),
         compiler_directives={"language_level": 3, "cdivision": True},
     )

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from xcol import limits
 from xcol.decode import _native, roles
-from xcol.decode.index import Run
+from xcol.decode.index import Run, read_run
 from xcol.decode.messages import MessageDecoder, batch_of
 from xcol.errors import TraceError
 from xcol.sources.content import SharedFile
@@ -54,7 +54,7 @@ class PlaneDictionaries:
         """Last run first, as of entries with one key the last counts."""
         seen: set[int] = set()
         for run in reversed(runs):
-            span = run.start, self._file.read(run.start, run.end)
+            span = run.start, read_run(self._file, run)
             entries = self._messages.decode(f"{message}Map", [span]).field(0).values
             keys = entries.field("key").to_pylist()
             values = entries.field("value")

@@ -1,12 +1,17 @@
 """Finds the parts of a trace, or says why it is none. Needs no pyarrow, so runs while that loads."""
 
 import codecs
+from collections.abc import Iterable
+from concurrent.futures import Executor
+from functools import partial
+from itertools import groupby
 from typing import NamedTuple
 
 from xcol.decode import _native
+from xcol.decode.threads import map_ahead
 from xcol.errors import TraceError
 from xcol.generated import fields
-from xcol.sources.content import Content
+from xcol.sources.content import Content, SharedFile
 
 # About what one batch holds: large enough for a row group, small enough for bounded memory.
 BATCH_EVENTS = 1 << 16
@@ -20,6 +25,7 @@ class Run(NamedTuple):
     start: int
     end: int
     size: int  # how many
+    stat_count: int
     first_offset: int  # above last_offset if all are aggregates
     last_offset: int
 
@@ -39,14 +45,21 @@ class Index(NamedTuple):
     truncated_at: int | None
 
 
-def index_trace(content: Content, salvage: bool = False) -> Index:
+def read_run(file: SharedFile, run: Run) -> _native.Buffer:
+    buffer = _native.allocate(run.end - run.start)
+    file.read_into(run.start, memoryview(buffer))
+    return buffer
+
+
+def index_trace(content: Content, pool: Executor, salvage: bool = False) -> Index:
     if content.packed.size == 0 or (content.plain.size == 0 and not content.cut_off):
         raise TraceError(
             "is empty. The profiler leaves an empty file when a trace passes 2 GB: "
             "capture fewer steps."
         )
-    outliner = _native.Outliner(content.plain.read_into, content.plain.size, BATCH_EVENTS, BATCH_BYTES)
-    headers, planes, lines = [], [], []
+    outliner = _outliner(content)
+    headers, planes = [], []
+    line_spans: list[tuple[int, int, int]] = []
     cut_off = content.cut_off
     try:
         for record, (record_start, record_end) in enumerate(content.records):
@@ -60,11 +73,13 @@ def index_trace(content: Content, salvage: bool = False) -> Index:
                 cut_off = True
             headers.append((record_start, header))
             for plane_start, plane_end in plane_spans:
-                line_spans, runs, header = outliner.plane(plane_start, plane_end)
+                spans, runs, header = outliner.plane(plane_start, plane_end)
+                line_spans += [(len(planes), *span) for span in spans]
                 planes.append(Part(record, (plane_start, header), [Run(*run) for run in runs]))
-                for start, end in line_spans:
-                    _, runs, header = outliner.line(start, end)
-                    lines.append(Part(len(planes) - 1, (start, header), [Run(*run) for run in runs]))
+                _native.check_part_count(len(planes) + len(line_spans))
+        shares = list(_shares(line_spans))
+        outlined = map_ahead(pool, partial(_outline_lines, content), shares, len(shares))
+        lines = [line for share in outlined for line in share]
     except _native.MalformedError as error:
         raise malformed(content, error) from None
     if cut_off:
@@ -73,6 +88,25 @@ def index_trace(content: Content, salvage: bool = False) -> Index:
             advice = "Copy it again" + (", or convert with --salvage to keep what is whole" * bool(planes))
             raise TraceError(f"is truncated: it ends at byte {content.packed.size:,}, mid-message. {advice}.")
     return Index(headers, planes, lines, content.packed.size if cut_off else None)
+
+
+def _outliner(content: Content) -> _native.Outliner:
+    return _native.Outliner(content.plain.read_into, content.plain.size, BATCH_EVENTS, BATCH_BYTES)
+
+
+def _shares(line_spans: list[tuple[int, int, int]]) -> Iterable[list[tuple[int, int, int]]]:
+    """Neighbouring lines, enough to be worth a thread's while."""
+    for _, share in groupby(line_spans, key=lambda span: span[2] // BATCH_BYTES):
+        yield list(share)
+
+
+def _outline_lines(content: Content, spans: list[tuple[int, int, int]]) -> list[Part]:
+    outliner = _outliner(content)
+    lines = []
+    for plane_index, start, end in spans:
+        _, runs, header = outliner.line(start, end)
+        lines.append(Part(plane_index, (start, header), [Run(*run) for run in runs]))
+    return lines
 
 
 def malformed(content: Content, error: _native.MalformedError) -> TraceError:

@@ -15,12 +15,16 @@ class Piece(NamedTuple):
 
 class Task(NamedTuple):
     pieces: list[Piece]
-    continues: bool  # its last timeline goes on in the next task
+    next_start: int | None  # where its last timeline goes on, if it does
     needs_sort: bool  # part of a timeline that is out of order and too long for one batch
 
     @property
     def event_count(self) -> int:
         return sum(piece.run.size for piece in self.pieces)
+
+    @property
+    def stat_count(self) -> int:
+        return sum(piece.run.stat_count for piece in self.pieces)
 
 
 def plan_tasks(timelines: list[list[Piece]]) -> Iterator[Task]:
@@ -30,7 +34,7 @@ def plan_tasks(timelines: list[list[Piece]]) -> Iterator[Task]:
     for pieces in timelines:
         load = sum(map(_load, pieces))
         if shared and shared_load + load > 1:
-            yield Task(shared, False, False)
+            yield Task(shared, None, False)
             shared, shared_load = [], 0
         if load <= 1 or len(pieces) == 1:
             shared += pieces
@@ -38,15 +42,24 @@ def plan_tasks(timelines: list[list[Piece]]) -> Iterator[Task]:
         else:
             groups = list(_groups(pieces))
             needs_sort = not _is_ordered(pieces)
-            yield from (Task(group, group is not groups[-1], needs_sort) for group in groups)
+            for group, following in zip(groups, groups[1:], strict=False):
+                yield Task(group, _earliest_start(following), needs_sort)
+            yield Task(groups[-1], None, needs_sort)
     if shared:
-        yield Task(shared, False, False)
+        yield Task(shared, None, False)
 
 
 def _load(piece: Piece) -> float:
     """The share of a batch that a piece fills."""
     run = piece.run
     return max(run.size / index.BATCH_EVENTS, (run.end - run.start) / index.BATCH_BYTES)
+
+
+def _earliest_start(pieces: list[Piece]) -> int:
+    """Within int64: a time beyond it is refused as its event is decoded."""
+    timed = [piece for piece in pieces if piece.run.first_offset <= piece.run.last_offset]
+    start = min((piece.base_ps + piece.run.first_offset for piece in timed), default=-(2**63))
+    return max(-(2**63), min(start, 2**63 - 1))
 
 
 def _groups(pieces: list[Piece]) -> Iterator[list[Piece]]:

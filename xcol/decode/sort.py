@@ -9,10 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from xcol.decode import _native, index
-from xcol.decode.messages import batch_from_buffers
 
 MEMORY_LIMIT = "160MB"
-KEYS = ["start_ps", "duration_ps", "event_id"]
+INTEGERS = {1: pa.uint8(), 4: pa.int32(), 8: pa.int64()}
 
 
 class TimelineSorter(ExitStack):
@@ -23,10 +22,13 @@ class TimelineSorter(ExitStack):
         self._writer: pq.ParquetWriter | None = None
 
     def add(self, rows: _native.Rows) -> None:
-        keys = batch_from_buffers("Event", *rows.event_columns()).select(KEYS)
-        data, width = rows.to_bytes()
-        whole = pa.Array.from_buffers(pa.binary(width), len(keys), [None, pa.py_buffer(data)])
-        batch = keys.append_column("row", whole)
+        count, buffers = rows.event_columns()
+        batch = pa.record_batch(
+            {
+                name: pa.Array.from_buffers(INTEGERS[width], count, [None, pa.py_buffer(buffers[name])])
+                for name, width in _native.COLUMNS.items()
+            }
+        )
         if self._writer is None:
             options = {"compression": "lz4", "use_dictionary": False, "write_statistics": False}
             self._writer = self.enter_context(pq.ParquetWriter(self._path, batch.schema, **options))
@@ -43,8 +45,8 @@ class TimelineSorter(ExitStack):
             ordered = connection.read_parquet(self._path, hive_partitioning=False).order(
                 "start_ps, duration_ps DESC, event_id"
             )
-            for batch in ordered.select("row").to_arrow_reader(index.BATCH_EVENTS):
-                rows = batch.column(0)
-                yield _native.Rows.from_bytes(rows.buffers()[2][: rows.total_values_length])
+            for batch in ordered.to_arrow_reader(index.BATCH_EVENTS):
+                columns = {name: batch.column(name).buffers()[1] for name in _native.COLUMNS}
+                yield _native.Rows.from_columns(len(batch), columns)
         except duckdb.IOException as error:
             raise OSError(str(error)) from None

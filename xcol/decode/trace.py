@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from xcol import limits
 from xcol.decode import _native, roles
 from xcol.decode.dictionaries import PlaneDictionaries
-from xcol.decode.index import Index, malformed, not_a_trace
+from xcol.decode.index import Index, malformed, not_a_trace, read_run
 from xcol.decode.messages import MessageDecoder, batch_from_buffers, batch_of
 from xcol.decode.plan import Piece, Task, plan_tasks
 from xcol.decode.threads import map_ahead
@@ -49,6 +50,8 @@ class TraceDecoder:
         self._plane_names: list[str] = self._planes.field("name").to_pylist()
         self._event_counts = [sum(run.size for run in line.runs) for line in index.lines]
         self.event_count = sum(self._event_counts)
+        if self.event_count > limits.EVENTS:
+            raise TraceError(f"has over {limits.EVENTS:,} events, xcol's limit. Capture fewer steps.")
         self._capture: dict[str, int] = {}
         self.start_time_ns: int | None = None
         self._mixed_clocks = False
@@ -158,10 +161,10 @@ class TraceDecoder:
         return rows, list(timelines.values())
 
     def _decode(self, task: Task, with_stats: bool) -> tuple[Task, _native.Batch]:
-        batch = _native.Batch(task.event_count, with_stats)
+        batch = _native.Batch(task.event_count, task.stat_count, with_stats)
         for run, first_event_id, _, line in task.pieces:
-            batch.decode(self._content.plain.read(run.start, run.end), run.start, first_event_id, line)
-        batch.finish()
+            batch.decode(read_run(self._content.plain, run), run.start, first_event_id, line)
+        batch.arrange()
         return task, batch
 
     def _events(
@@ -172,13 +175,13 @@ class TraceDecoder:
         decoded = map_ahead(pool, partial(self._decode, with_stats=with_stats), tasks, threads)
         with closing(decoded), ExitStack() as sorting:
             for task, batch in decoded:
-                new_kinds = self._messages.decode("Kinds", [(0, kinds.adopt(batch))]).field(0).values
+                new_kinds = self._messages.decode("Kinds", [(0, batch.share_kinds(kinds))]).field(0).values
                 yield Output("kinds", partial(batch_of, "Kind", new_kinds), task.event_count)
                 if with_stats:
                     yield Output("numbers", partial(_number_rows, batch))
                 if not (nest and task.needs_sort):
                     if nest:
-                        nester.nest(batch, task.continues)
+                        nester.nest(batch, task.next_start)
                     yield Output("events", partial(_event_rows, batch))
                     continue
                 if sorter is None:
@@ -186,11 +189,11 @@ class TraceDecoder:
 
                     sorter = sorting.enter_context(TimelineSorter())
                 sorter.add(batch)
-                if not task.continues:
+                if task.next_start is None:
                     for rows in sorter.in_order():
-                        nester.nest(rows, True)
+                        nester.nest(rows, -INT64_MAX)
                         yield Output("events", partial(_event_rows, rows))
-                    nester.nest(rest := _native.Rows(), False)
+                    nester.nest(rest := _native.Rows(), None)
                     yield Output("events", partial(_event_rows, rest))
                     sorting.close()
                     sorter = None

@@ -40,8 +40,8 @@ def _convert(job: Job, pool: Executor, threads: int, progress: Progress) -> Stor
     # The first pass holds no GIL, so the import costs it no time.
     loading = pool.submit(import_module, "xcol.store.writer")
     with open_content(trace) as content:
-        index = index_trace(content, job.salvage)
-        digest = content.packed.digest()
+        index = index_trace(content, pool, job.salvage)
+        digest = pool.submit(content.packed.digest)
         loading.result()
         from xcol.decode.trace import TraceDecoder
         from xcol.store.writer import TraceWriter
@@ -57,13 +57,14 @@ def _convert(job: Job, pool: Executor, threads: int, progress: Progress) -> Stor
                     progress(trace.size * output.events / (decoder.event_count or 1))
             with naming(str(folder.root)):
                 parts = writer.finish()
+            digest.result()
         except BaseException as error:
             writer.discard(error)
             # A later attempt at this very trace has committed, and swept this one away.
             if isinstance(error, XcolError) and folder.latest_versions().get(trace.key, "") > version:
                 return next(rival for rival in folder.traces() if rival.manifest["trace"] == trace.key)
             raise
-    source = {"path": trace.path, "size_bytes": trace.size, "stamp": trace.stamp, "digest": digest}
+    source = {"path": trace.path, "size_bytes": trace.size, "stamp": trace.stamp, "digest": digest.result()}
     manifest = {"trace": trace.key, "version": version, "run_name": job.run_name, "parts": parts}
     manifest |= source | decoder.summary()
     with naming(str(folder.root)):

@@ -19,10 +19,11 @@ EVENTS_PER_PART = 1 << 19
 MAX_PARTS = 16
 ROW_GROUP_BYTES = 4 << 20
 
-# Integers split into byte planes are the quickest to write of all encodings that stay small.
+# The quickest to write of the encodings that stay small: byte planes for values that vary, and
+# plain for columns that are mostly zeros or repeats.
 LONG_OPTIONS: dict[str, Any] = {
     "use_dictionary": False,
-    "use_byte_stream_split": True,
+    "use_byte_stream_split": ["event_id", "kind_id", "start_ps", "duration_ps", "op_self_ps", "position", "bits"],
     "compression": "lz4",
     "write_statistics": False,
     "write_batch_size": 1 << 17,

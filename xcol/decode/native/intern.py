@@ -1,10 +1,9 @@
-"""Two hash tables: byte strings to dense numbers, and 64-bit ids to flags."""
+"""Two hash tables: strings of 64-bit words to dense numbers, and 64-bit ids to flags."""
 
 import os
 
 import cython
 from cython.cimports.libc.stdint import int32_t, int64_t, uint64_t
-from cython.cimports.libc.string import memcmp, memcpy, memset
 
 from xcol.decode.native.memory import Vector, append, append_zeros, extend, release
 
@@ -29,15 +28,13 @@ def mix(value: uint64_t) -> uint64_t:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def hash_vector(vector: cython.pointer[Vector]) -> uint64_t:
-    result: uint64_t = vector.size
-    word: uint64_t = 0
+def same_words(a: cython.pointer[uint64_t], b: cython.pointer[uint64_t], size: int64_t) -> cython.bint:
+    """Not memcmp: its wide loads would wait for the words that were only just stored."""
     at: int64_t
-    memset(vector.data + vector.size, 0, 8)
-    for at in range(0, vector.size, 8):
-        memcpy(cython.address(word), vector.data + at, 8)
-        result = mix(result ^ word)
-    return mix(result)
+    for at in range(size):
+        if a[at] != b[at]:
+            return False
+    return True
 
 
 @cython.cfunc
@@ -46,6 +43,14 @@ def hash_vector(vector: cython.pointer[Vector]) -> uint64_t:
 @cython.exceptval(check=False)
 def key_at(table: cython.pointer[Interner], number: int32_t) -> cython.pointer[Key]:
     return cython.cast(cython.pointer[Key], table.keys.data) + number
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def words_of(table: cython.pointer[Interner], key: cython.pointer[Key]) -> cython.pointer[uint64_t]:
+    return cython.cast(cython.pointer[uint64_t], table.text.data + key.start)
 
 
 @cython.cfunc
@@ -68,21 +73,21 @@ def add_slots(table: cython.pointer[Interner]) -> cython.int:
 @cython.inline
 @cython.nogil
 def intern(
-    table: cython.pointer[Interner], data: cython.p_const_uchar, size: int64_t, hashed: uint64_t
+    table: cython.pointer[Interner], words: cython.pointer[uint64_t], size: int64_t, hashed: uint64_t
 ) -> int32_t:
-    """The number of these bytes; new ones get the next."""
+    """The number of these words; new ones get the next."""
     if 2 * cython.cast(uint64_t, table.count) >= table.mask:
         add_slots(table)
     slots: cython.pointer[int32_t] = cython.cast(cython.pointer[int32_t], table.slots.data)
     slot: uint64_t = hashed & table.mask
     while slots[slot]:
         key: cython.pointer[Key] = key_at(table, slots[slot] - 1)
-        if key.hash == hashed and key.size == size and not memcmp(table.text.data + key.start, data, size):
+        if key.hash == hashed and key.size == size and same_words(words_of(table, key), words, size):
             return slots[slot] - 1
         slot = slot + 1 & table.mask
     key = cython.cast(cython.pointer[Key], extend(cython.address(table.keys), cython.sizeof(Key)))
     key[0] = Key(hashed, table.text.size, size)
-    append(cython.address(table.text), data, size)
+    append(cython.address(table.text), words, 8 * size)
     table.count += 1
     slots[slot] = table.count
     return table.count - 1

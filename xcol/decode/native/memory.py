@@ -10,6 +10,9 @@ from cython.cimports.libc.string import memcpy, memset
 
 # Every vector has this much room past its size, so that it can be handled a word at a time.
 SLACK: Final = 16
+SPARE_COUNT: Final = 128
+SPARE_MIN_BYTES: Final = 1 << 16
+SPARE_TOTAL_BYTES: Final = 64 << 20
 
 Vector = cython.struct(data=cython.p_uchar, size=int64_t, capacity=int64_t)
 
@@ -30,7 +33,7 @@ def grow(vector: cython.pointer[Vector], needed: int64_t) -> cython.int:
 @cython.inline
 @cython.nogil
 def reserve(vector: cython.pointer[Vector], size: int64_t) -> cython.int:
-    if vector.size + size + SLACK > vector.capacity:
+    if cython.unlikely(vector.size + size + SLACK > vector.capacity):
         grow(vector, vector.size + size + SLACK)
     return 0
 
@@ -69,6 +72,46 @@ def release(vector: cython.pointer[Vector]) -> cython.void:
     memset(vector, 0, cython.sizeof(Vector))
 
 
+# Large blocks are kept for the next batch: fresh ones would cost a page fault every 4 KB.
+# Only code that holds the GIL touches these.
+spares = cython.declare(Vector[SPARE_COUNT])
+spare_bytes = cython.declare(int64_t, 0)
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def recycle(vector: cython.pointer[Vector]) -> cython.void:
+    global spare_bytes
+    index: cython.int
+    if vector.capacity >= SPARE_MIN_BYTES and spare_bytes + vector.capacity <= SPARE_TOTAL_BYTES:
+        for index in range(SPARE_COUNT):
+            if not spares[index].capacity:
+                spare_bytes += vector.capacity
+                spares[index], vector[0] = vector[0], spares[index]
+                return
+    release(vector)
+
+
+@cython.cfunc
+def reuse(vector: cython.pointer[Vector], size: int64_t) -> cython.int:
+    """Makes room in an empty vector, from a spare block if one fits."""
+    global spare_bytes
+    index: cython.int
+    if size < SPARE_MIN_BYTES:
+        return reserve(vector, size)
+    # Powers of two, so that blocks fit again. The part that is never touched costs no memory.
+    capacity: int64_t = SPARE_MIN_BYTES
+    while capacity < size:
+        capacity *= 2
+    for index in range(SPARE_COUNT):
+        if spares[index].capacity == capacity + SLACK:
+            spares[index], vector[0] = vector[0], spares[index]
+            spare_bytes -= vector.capacity
+            vector.size = 0
+            return 0
+    return reserve(vector, capacity)
+
+
 @cython.final
 @cython.cclass
 class Buffer:
@@ -80,7 +123,7 @@ class Buffer:
         PyBuffer_FillInfo(view, self, self.vector.data, self.vector.size, 0, flags)
 
     def __dealloc__(self):
-        release(cython.address(self.vector))
+        recycle(cython.address(self.vector))
 
 
 @cython.cfunc
@@ -93,8 +136,25 @@ def take(vector: cython.pointer[Vector]) -> Buffer:
     return buffer
 
 
-@cython.cfunc
+@cython.ccall
 def allocate(size: int64_t) -> Buffer:
     buffer: Buffer = Buffer()
-    extend(cython.address(buffer.vector), size)
+    reuse(cython.address(buffer.vector), size)
+    buffer.vector.size = size
     return buffer
+
+
+def copy_of(data: cython.const[cython.uchar][::1]) -> Buffer:
+    buffer: Buffer = allocate(len(data))
+    if len(data):
+        memcpy(buffer.vector.data, cython.address(data[0]), len(data))
+    return buffer
+
+
+@cython.cfunc
+def point_at(buffers: dict, pointers: cython.p_void) -> cython.int:
+    """Sets the pointers that make up a struct to the data of these buffers, in order."""
+    buffer: Buffer
+    for index, buffer in enumerate(buffers.values()):
+        cython.cast(cython.pointer[cython.p_void], pointers)[index] = buffer.vector.data
+    return 0

@@ -12,7 +12,7 @@ from cython.cimports.libc.stdint import int32_t, int64_t, uint64_t
 from cython.cimports.libc.stdlib import calloc, free
 from cython.cimports.libc.string import memset
 
-from xcol.decode.native.memory import Vector, append, append_zeros, release, take
+from xcol.decode.native.memory import Buffer, Vector, append, append_zeros, copy_of, release, take
 from xcol.decode.native.wire import (
     FIXED64,
     LENGTH_DELIMITED,
@@ -234,17 +234,16 @@ def decode_messages(plan: tuple, messages: list) -> tuple:
     """One row for each (offset, bytes) message, as nested (length, buffers, children)."""
     root = cython.declare(Column)
     memset(cython.address(root), 0, cython.sizeof(Column))
-    data: cython.const[cython.uchar][::1]
     try:
         build_column(cython.address(root), plan)
         for offset, data in messages:
             add_row(cython.address(root))
-            if len(data):
-                cursor: Cursor = cursor_over(cython.address(data[0]), len(data))
-                with cython.nogil:
-                    read_message(cython.address(root), cython.address(cursor))
-                if cursor.failed:
-                    raise MalformedError(offset)
+            buffer: Buffer = data if isinstance(data, Buffer) else copy_of(data)
+            cursor: Cursor = cursor_over(buffer.vector.data, buffer.vector.size)
+            with cython.nogil:
+                read_message(cython.address(root), cython.address(cursor))
+            if cursor.failed:
+                raise MalformedError(offset)
         return take_column(cython.address(root))
     finally:
         free_column(cython.address(root))

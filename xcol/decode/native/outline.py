@@ -17,6 +17,7 @@ from xcol.decode.native.wire import (
     Cursor,
     MalformedError,
     cursor_over,
+    next_is,
     read_delimited,
     read_varint,
     skip_field,
@@ -44,6 +45,7 @@ Run = cython.struct(
     start=int64_t,
     end=int64_t,
     count=int64_t,
+    stat_count=int64_t,
     first_offset=int64_t,
     last_offset=int64_t,
 )
@@ -57,21 +59,27 @@ class TruncatedError(MalformedError):
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def peek_offset(event: Cursor, offset: cython.pointer[int64_t]) -> cython.bint:
-    """Finds an event's offset_ps. False for an aggregate, which has none."""
+def peek_event(
+    event: Cursor, offset: cython.pointer[int64_t], stat_count: cython.pointer[int64_t]
+) -> cython.bint:
+    """Counts an event's stats and finds its offset_ps. False for an aggregate, which has none."""
     cursor: cython.pointer[Cursor] = cython.address(event)
     timed: cython.bint = True
-    offset[0] = 0
+    if next_is(cursor, XEVENT_METADATA_ID):
+        read_varint(cursor)
+    offset[0] = read_varint(cursor) if next_is(cursor, XEVENT_OFFSET_PS) else 0
+    if next_is(cursor, XEVENT_DURATION_PS):
+        read_varint(cursor)
+    while next_is(cursor, XEVENT_STATS):
+        read_delimited(cursor)
+        stat_count[0] += 1
     while event.at < event.end:
         tag: uint64_t = read_varint(cursor)
         if tag == XEVENT_OFFSET_PS:
             offset[0] = read_varint(cursor)
             timed = True
-        elif tag == XEVENT_STATS:
-            read_delimited(cursor)
-        elif tag in (XEVENT_METADATA_ID, XEVENT_DURATION_PS):
-            read_varint(cursor)
         else:
+            stat_count[0] += tag == XEVENT_STATS
             timed = timed and tag != XEVENT_NUM_OCCURRENCES
             skip_field(cursor, tag)
     return timed
@@ -89,7 +97,6 @@ class Outliner:
     window: Buffer
     window_start: int64_t
     window_end: int64_t
-    child_count: int64_t
     run: Run
     runs: list
 
@@ -129,9 +136,9 @@ class Outliner:
         run: Run = self.run
         if run.count:
             self.runs.append(
-                (run.start, run.end, run.count, run.first_offset, run.last_offset)
+                (run.start, run.end, run.count, run.stat_count, run.first_offset, run.last_offset)
             )
-        self.run = Run(0, 0, 0, INT64_MAX, INT64_MIN)
+        self.run = Run(0, 0, 0, 0, INT64_MAX, INT64_MIN)
         return 0
 
     @cython.cfunc
@@ -149,7 +156,8 @@ class Outliner:
             field: Cursor = read_delimited(cython.address(cursor))
             if cursor.failed:
                 break
-            has_offset: cython.bint = timed and peek_offset(field, cython.address(offset))
+            stat_count: int64_t = 0
+            has_offset: cython.bint = timed and peek_event(field, cython.address(offset), cython.address(stat_count))
             # Events with one start are ordered among themselves, so a cut avoids parting them.
             room: int64_t = 2 if has_offset and offset == run.last_offset else 1
             if run.count >= room * self.run_events or at + taken - run.start >= room * self.run_bytes:
@@ -158,6 +166,7 @@ class Outliner:
                 run.first_offset = min(run.first_offset, offset)
                 run.last_offset = max(run.last_offset, offset)
             run.count += 1
+            run.stat_count += stat_count
             taken = cursor.at - begin
             run.end = at + taken
         self.run = run
@@ -179,12 +188,7 @@ class Outliner:
             if tag == child_tag:
                 self.close_run()
                 children.append((at + header, at + size))
-                self.child_count += 1
-                if self.child_count > limits.PLANES_AND_LINES:
-                    raise TraceError(
-                        f"has more than {limits.PLANES_AND_LINES:,} planes and lines, which is "
-                        "xcol's limit. Capture fewer threads."
-                    )
+                check_part_count(len(children))
             elif tag in (bulk_tag, other_bulk_tag):
                 cursor: Cursor = self.view(at, size, end)
                 with cython.nogil:
@@ -230,3 +234,11 @@ def too_large(offset: int) -> str:
         f"has an event or a dictionary entry at byte {offset:,} that is over xcol's limit of "
         f"{limits.MESSAGE_BYTES // limits.GIB} GiB. Capture again without it."
     )
+
+
+def check_part_count(count: int) -> None:
+    if count > limits.PLANES_AND_LINES:
+        raise TraceError(
+            f"has more than {limits.PLANES_AND_LINES:,} planes and lines, which is xcol's limit. "
+            "Capture fewer threads."
+        )

@@ -1,44 +1,60 @@
-"""A batch of events between decoding and Arrow: rows that can be sorted, nested and held back."""
+"""A batch of events as columns, which nesting completes in place and Arrow then takes over."""
 
 from typing import Final
 
 import cython
 from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t
 from cython.cimports.libc.stdlib import qsort
+from cython.cimports.libc.string import memcpy, memmove
 
-from xcol.decode.native.memory import Buffer, Vector, allocate, append, extend, release
+from xcol.decode.native.memory import Buffer, Vector, allocate, extend, point_at
 
 IS_AGGREGATE: Final = 1
 IS_OP: Final = 2
 HAS_DEVICE_CLOCK: Final = 4
 # Still open when its batch ended. A copy is carried on, and comes out where it closes.
 HELD_BACK: Final = 8
-CARRIED: Final = 16
 
-Row = cython.struct(
-    event_id=int64_t,
-    start=int64_t,
-    duration=int64_t,
-    child_time=int64_t,
-    parent_distance=int64_t,
-    # An op's span: on the device clock if it has one, else the same as above.
-    op_start=int64_t,
-    op_duration=int64_t,
-    op_child_time=int64_t,
-    kind=int32_t,
-    depth=int32_t,
-    timeline=int32_t,
-    flags=uint8_t,
-    open_frames=uint8_t,
+# The `events` table, then what only nesting needs; with the bytes of a value.
+COLUMNS = {
+    "event_id": 4,
+    "kind_id": 4,
+    "start_ps": 8,
+    "duration_ps": 8,
+    "child_ps": 8,
+    "depth": 4,
+    "parent_distance": 4,
+    "op_self_ps": 8,
+    "device_skew_ps": 8,
+    "device_start_ps": 8,
+    "timeline": 4,
+    "flags": 1,
+}
+COLUMN_COUNT: Final = 12
+PACKED_ROW_BYTES: Final = 8 * COLUMN_COUNT
+WIDTHS = cython.declare(int64_t[COLUMN_COUNT], list(COLUMNS.values()))
+Columns = cython.struct(
+    event_id=cython.pointer[int32_t],
+    kind=cython.pointer[int32_t],
+    start=cython.pointer[int64_t],
+    duration=cython.pointer[int64_t],
+    child_time=cython.pointer[int64_t],
+    depth=cython.pointer[int32_t],
+    parent_distance=cython.pointer[int32_t],
+    op_self=cython.pointer[int64_t],
+    device_skew=cython.pointer[int64_t],
+    device_start=cython.pointer[int64_t],
+    timeline=cython.pointer[int32_t],
+    flags=cython.pointer[uint8_t],
 )
-RowPointer = cython.typedef(cython.pointer[Row])
+SortKey = cython.struct(timeline=int32_t, row=int32_t, start=int64_t, duration=int64_t)
 
 
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def precedes(a: cython.pointer[Row], b: cython.pointer[Row]) -> cython.bint:
+def precedes(a: SortKey, b: SortKey) -> cython.bint:
     """Nesting order, in which a parent comes before all that it contains."""
     if a.timeline != b.timeline:
         return a.timeline < b.timeline
@@ -46,124 +62,119 @@ def precedes(a: cython.pointer[Row], b: cython.pointer[Row]) -> cython.bint:
         return a.start < b.start
     if a.duration != b.duration:
         return a.duration > b.duration
-    return a.event_id < b.event_id
+    return a.row < b.row
 
 
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def compare_rows(a: cython.p_const_void, b: cython.p_const_void) -> cython.int:
-    first: RowPointer = cython.cast(cython.pointer[RowPointer], a)[0]
-    second: RowPointer = cython.cast(cython.pointer[RowPointer], b)[0]
+def compare_keys(a: cython.p_const_void, b: cython.p_const_void) -> cython.int:
+    first: SortKey = cython.cast(cython.pointer[SortKey], a)[0]
+    second: SortKey = cython.cast(cython.pointer[SortKey], b)[0]
     return precedes(second, first) - precedes(first, second)
 
 
 @cython.cfunc
+@cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def sort_rows(order: cython.pointer[RowPointer], count: int64_t) -> cython.void:
-    """Insertion sort, as rows nearly always come sorted but for ties; qsort if that drags."""
-    moves_left: int64_t = 4 * count
-    index: int64_t
-    for index in range(1, count):
-        at: int64_t = index
-        while at and precedes(order[at], order[at - 1]):
-            order[at], order[at - 1] = order[at - 1], order[at]
-            at -= 1
-        moves_left -= index - at
-        if moves_left < 0:
-            qsort(order, count, cython.sizeof(RowPointer), compare_rows)
-            return
+def sort_key(columns: cython.pointer[Columns], row: int32_t) -> SortKey:
+    return SortKey(columns.timeline[row], row, columns.start[row], columns.duration[row])
 
 
 @cython.cclass
 class Rows:
-    rows: Vector
-    # Pointers to the rows that have a start, in nesting order.
-    order: Vector
-    # Rows of earlier batches that closed in this one.
-    closed: Vector
+    count: int32_t
+    capacity: int32_t
+    columns: Columns
+    buffers: dict
+    # The rows that have a start, in nesting order.
+    order: Buffer
+    order_count: int32_t
 
-    def __dealloc__(self):
-        release(cython.address(self.rows))
-        release(cython.address(self.order))
-        release(cython.address(self.closed))
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(-1)
-    def arrange(self) -> cython.int:
-        count: int64_t = self.rows.size // cython.sizeof(Row)
-        rows: RowPointer = cython.cast(RowPointer, self.rows.data)
-        order: cython.pointer[RowPointer] = cython.cast(
-            cython.pointer[RowPointer],
-            extend(cython.address(self.order), count * cython.sizeof(RowPointer)),
-        )
-        timed: int64_t = 0
-        index: int64_t
-        for index in range(count):
-            order[timed] = rows + index
-            timed += not rows[index].flags & IS_AGGREGATE
-        self.order.size = timed * cython.sizeof(RowPointer)
-        sort_rows(order, timed)
-        return 0
-
-    def to_bytes(self) -> tuple:
-        """The rows as they lie in memory, and the size of one: for sorting outside it."""
-        return self.rows.data[: self.rows.size], cython.sizeof(Row)
+    def __init__(self, capacity: int32_t = 0):
+        self.capacity = capacity
+        self.buffers = {name: allocate(width * capacity) for name, width in COLUMNS.items()}
+        self.order = allocate(0)
+        point_at(self.buffers, cython.address(self.columns))
 
     @staticmethod
-    def from_bytes(data: cython.const[cython.uchar][::1]) -> Rows:
-        batch: Rows = Rows()
-        append(cython.address(batch.rows), cython.address(data[0]), len(data))
-        batch.arrange()
-        return batch
+    def from_columns(count: int32_t, columns: dict) -> Rows:
+        """The inverse of `event_columns`."""
+        rows: Rows = Rows(count)
+        for name, width in COLUMNS.items():
+            memoryview(rows.buffers[name])[:] = memoryview(columns[name]).cast("B")[: width * count]
+        rows.count = count
+        rows.arrange()
+        return rows
 
     def event_columns(self) -> tuple:
-        """The row count, and a buffer for each column of the `events` table."""
-        capacity: int64_t = (self.closed.size + self.rows.size) // cython.sizeof(Row)
-        columns: dict = {}
-        event_id = int64_column(columns, "event_id", capacity)
-        kind_id = int32_column(columns, "kind_id", capacity)
-        start = int64_column(columns, "start_ps", capacity)
-        duration = int64_column(columns, "duration_ps", capacity)
-        child_time = int64_column(columns, "child_ps", capacity)
-        depth = int32_column(columns, "depth", capacity)
-        parent_distance = int64_column(columns, "parent_distance", capacity)
-        op_self = int64_column(columns, "op_self_ps", capacity)
-        device_skew = int64_column(columns, "device_skew_ps", capacity)
-        closed_count: int64_t = self.closed.size // cython.sizeof(Row)
-        count: int64_t = 0
-        index: int64_t
+        """The row count, and a buffer for each of COLUMNS."""
+        return self.count, self.buffers
+
+    def arrange(self) -> None:
+        """Insertion sort, as rows nearly always come sorted but for ties; qsort if that drags."""
+        self.order = allocate(4 * self.count)
+        order = cython.cast(cython.pointer[int32_t], self.order.vector.data)
+        columns: Columns = self.columns
+        moves_left: int64_t = 4 * self.count
+        count: int32_t = 0
+        row: int32_t
         with cython.nogil:
-            for index in range(capacity):
-                row: RowPointer = (
-                    cython.cast(RowPointer, self.closed.data) + index
-                    if index < closed_count
-                    else cython.cast(RowPointer, self.rows.data) + (index - closed_count)
-                )
-                event_id[count] = row.event_id
-                kind_id[count] = row.kind
-                start[count] = row.start
-                duration[count] = row.duration
-                child_time[count] = row.child_time
-                depth[count] = row.depth
-                parent_distance[count] = row.parent_distance
-                op_self[count] = row.op_duration - row.op_child_time if row.flags & IS_OP else 0
-                device_skew[count] = row.op_duration - row.duration
-                count += not row.flags & HELD_BACK
-        return count, columns
+            for row in range(self.count):
+                if columns.flags[row] & IS_AGGREGATE:
+                    continue
+                key: SortKey = sort_key(cython.address(columns), row)
+                at: int32_t = count
+                while at and moves_left and precedes(key, sort_key(cython.address(columns), order[at - 1])):
+                    order[at] = order[at - 1]
+                    at -= 1
+                    moves_left -= 1
+                order[at] = row
+                count += 1
+        self.order_count = count
+        if not moves_left:
+            storage: Buffer = allocate(count * cython.sizeof(SortKey))
+            keys = cython.cast(cython.pointer[SortKey], storage.vector.data)
+            with cython.nogil:
+                for row in range(count):
+                    keys[row] = sort_key(cython.address(columns), order[row])
+                qsort(keys, count, cython.sizeof(SortKey), compare_keys)
+                for row in range(count):
+                    order[row] = keys[row].row
 
+    @cython.cfunc
+    def pack_row(self, row: int32_t, packed: cython.p_uchar) -> cython.int:
+        """Copies a row out, a column to each eight bytes."""
+        pointers = cython.cast(cython.pointer[cython.p_uchar], cython.address(self.columns))
+        index: cython.int
+        for index in range(COLUMN_COUNT):
+            memcpy(packed + 8 * index, pointers[index] + WIDTHS[index] * row, WIDTHS[index])
+        return 0
 
-@cython.cfunc
-def int64_column(columns: dict, name: str, count: int64_t) -> cython.pointer[int64_t]:
-    buffer: Buffer = allocate(8 * count)
-    columns[name] = buffer
-    return cython.cast(cython.pointer[int64_t], buffer.vector.data)
-
-
-@cython.cfunc
-def int32_column(columns: dict, name: str, count: int64_t) -> cython.pointer[int32_t]:
-    buffer: Buffer = allocate(4 * count)
-    columns[name] = buffer
-    return cython.cast(cython.pointer[int32_t], buffer.vector.data)
+    @cython.cfunc
+    def exchange_rows(self, first_held_back: int32_t, closed: cython.pointer[Vector]) -> cython.int:
+        """Drops the rows that are held back, and adds the packed rows that closed here."""
+        added: int64_t = closed.size // PACKED_ROW_BYTES
+        kept: int64_t = 0
+        index: cython.int
+        row: int64_t
+        buffer: Buffer
+        # The flags are the last column, so they are there to steer all the others.
+        for index, buffer in enumerate(self.buffers.values()):
+            width: int64_t = WIDTHS[index]
+            kept = first_held_back
+            row = first_held_back
+            while row < self.count:
+                start: int64_t = row + 1
+                row = start
+                while row < self.count and not self.columns.flags[row] & HELD_BACK:
+                    row += 1
+                memmove(buffer.vector.data + width * kept, buffer.vector.data + width * start, width * (row - start))
+                kept += row - start
+            buffer.vector.size = width * kept
+            for row in range(added):
+                memcpy(extend(cython.address(buffer.vector), width), closed.data + PACKED_ROW_BYTES * row + 8 * index, width)
+        self.count = kept + added
+        closed.size = 0
+        return point_at(self.buffers, cython.address(self.columns))

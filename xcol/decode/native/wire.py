@@ -16,6 +16,13 @@ FIXED32: Final = 5
 MAX_VARINT_BYTES: Final = 10
 MAX_GROUP_DEPTH: Final = 100  # protobuf's own limit
 
+LOW_BITS: Final[uint64_t] = 0x0101010101010101
+HIGH_BITS: Final[uint64_t] = 0x8080808080808080
+EVEN_BYTES: Final[uint64_t] = 0x00FF00FF00FF00FF
+EVEN_PAIRS: Final[uint64_t] = 0x0000FFFF0000FFFF
+LOW_HALF: Final[uint64_t] = 0x00000000FFFFFFFF
+
+# A cursor lies within a Vector, so SLACK bytes past its end may be looked at, though never used.
 # A read that fails moves the cursor to its end, so loops stop, and `failed` is checked after them.
 Cursor = cython.struct(at=cython.p_const_uchar, end=cython.p_const_uchar, failed=cython.bint)
 
@@ -51,17 +58,43 @@ def fail(cursor: cython.pointer[Cursor]) -> uint64_t:
 @cython.nogil
 @cython.exceptval(check=False)
 def read_varint(cursor: cython.pointer[Cursor]) -> uint64_t:
-    if cursor.at < cursor.end and cursor.at[0] < 0x80:
+    if cython.likely(cursor.at < cursor.end and cursor.at[0] < 0x80):
         cursor.at += 1
         return cursor.at[-1]
-    value: uint64_t = 0
-    index: cython.int
-    for index in range(min(cursor.end - cursor.at, MAX_VARINT_BYTES)):
-        value |= cython.cast(uint64_t, cursor.at[index] & 0x7F) << 7 * index
-        if cursor.at[index] < 0x80:
-            cursor.at += index + 1
-            return value
-    return fail(cursor)
+    # Up to eight bytes at once: a loop would mispredict on every change of length.
+    word: uint64_t = 0
+    memcpy(cython.address(word), cursor.at, 8)
+    stops: uint64_t = ~word & HIGH_BITS
+    used: uint64_t = stops ^ stops - 1
+    word &= used & ~HIGH_BITS
+    word = word & EVEN_BYTES | (word & ~EVEN_BYTES) >> 1
+    word = word & EVEN_PAIRS | (word & ~EVEN_PAIRS) >> 2
+    word = word & LOW_HALF | (word & ~LOW_HALF) >> 4
+    size: int64_t = (used & LOW_BITS) * LOW_BITS >> 56
+    if cython.unlikely(not stops):
+        size = 9
+        word |= cython.cast(uint64_t, cursor.at[8] & 0x7F) << 56
+        if cursor.at[8] >= 0x80:
+            size = 10
+            word |= cython.cast(uint64_t, cursor.at[9]) << 63
+            if cursor.at[9] >= 0x80:
+                return fail(cursor)
+    if cython.unlikely(size > cursor.end - cursor.at):
+        return fail(cursor)
+    cursor.at += size
+    return word
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def next_is(cursor: cython.pointer[Cursor], tag: cython.uchar) -> cython.bint:
+    """Passes over a one-byte tag if it is the next."""
+    if cursor.at < cursor.end and cursor.at[0] == tag:
+        cursor.at += 1
+        return True
+    return False
 
 
 @cython.cfunc
@@ -69,7 +102,7 @@ def read_varint(cursor: cython.pointer[Cursor]) -> uint64_t:
 @cython.nogil
 @cython.exceptval(check=False)
 def read_bytes(cursor: cython.pointer[Cursor], size: uint64_t) -> Cursor:
-    if size > cython.cast(uint64_t, cursor.end - cursor.at):
+    if cython.unlikely(size > cython.cast(uint64_t, cursor.end - cursor.at)):
         size = fail(cursor)
     cursor.at += size
     return cursor_over(cursor.at - size, size)
@@ -97,10 +130,24 @@ def read_fixed64(cursor: cython.pointer[Cursor]) -> uint64_t:
 
 
 @cython.cfunc
+@cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def after_field(cursor: Cursor, tag: uint64_t, depth: cython.int) -> Cursor:
-    """The cursor past a field's value. By value, so that callers keep theirs in registers."""
+def move_to(cursor: cython.pointer[Cursor], at: cython.p_const_uchar) -> cython.void:
+    if at == cython.NULL:
+        fail(cursor)
+    else:
+        cursor.at = at
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def after_field(
+    at: cython.p_const_uchar, end: cython.p_const_uchar, tag: uint64_t, depth: cython.int
+) -> cython.p_const_uchar:
+    """Where a field's value ends, or NULL. It takes no cursor, so those stay in registers."""
+    cursor: Cursor = cursor_over(at, end - at)
     moving: cython.pointer[Cursor] = cython.address(cursor)
     wire_type: cython.int = tag & 7
     if tag >> 32 or (tag < 8 and depth == 0):
@@ -116,11 +163,11 @@ def after_field(cursor: Cursor, tag: uint64_t, depth: cython.int) -> Cursor:
     elif wire_type == GROUP_START and depth < MAX_GROUP_DEPTH:
         inner: uint64_t = read_varint(moving)
         while inner != tag - GROUP_START + GROUP_END and not cursor.failed:
-            cursor = after_field(cursor, inner, depth + 1)
+            move_to(moving, after_field(cursor.at, end, inner, depth + 1))
             inner = read_varint(moving)
     else:
         fail(moving)
-    return cursor
+    return cython.NULL if cursor.failed else cursor.at
 
 
 @cython.cfunc
@@ -128,38 +175,4 @@ def after_field(cursor: Cursor, tag: uint64_t, depth: cython.int) -> Cursor:
 @cython.nogil
 @cython.exceptval(check=False)
 def skip_field(cursor: cython.pointer[Cursor], tag: uint64_t) -> cython.void:
-    cursor[0] = after_field(cursor[0], tag, 0)
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def put_varint(out: cython.p_uchar, value: uint64_t) -> cython.p_uchar:
-    """Writes at `out`, where the caller has made room, and gives the place after."""
-    while value >= 0x80:
-        out[0] = value | 0x80
-        out += 1
-        value >>= 7
-    out[0] = value
-    return out + 1
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def put_field(out: cython.p_uchar, tag: uint64_t, value: uint64_t) -> cython.p_uchar:
-    return put_varint(put_varint(out, tag), value)
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def varint_size(value: uint64_t) -> cython.int:
-    size: cython.int = 1
-    while value >= 0x80:
-        size += 1
-        value >>= 7
-    return size
+    move_to(cursor, after_field(cursor.at, cursor.end, tag, 0))
