@@ -15,7 +15,17 @@ from setuptools import Extension, setup
 GENERATED = Path("xcol/generated")
 NATIVE = Path("xcol/decode/native")
 # In dependency order. They compile as one unit, so that the C compiler inlines across them.
-NATIVE_MODULES = ["memory", "wire", "messages", "outline", "intern", "kinds", "rows", "events", "nesting"]
+NATIVE_MODULES = [
+    "memory",
+    "wire",
+    "messages",
+    "outline",
+    "intern",
+    "kinds",
+    "rows",
+    "events",
+    "nesting",
+]
 DECODED_PACKAGES = ("xcol.xplane", "xcol.dataset", "xcol.hlo")
 WIRE_TYPES = {"double": 1, "string": 2, "bytes": 2}
 
@@ -62,7 +72,8 @@ def field_tables(descriptors: FileDescriptorSet) -> dict[str, list[tuple]]:
 def wire_tags(tables: dict[str, list[tuple]]) -> dict[str, int]:
     """XEvent.duration_ps becomes XEVENT_DURATION_PS."""
     return {
-        f"{message}_{name}".upper(): number << 3 | (2 if kind in tables else WIRE_TYPES.get(kind, 0))
+        f"{message}_{name}".upper(): number << 3
+        | (2 if kind in tables else WIRE_TYPES.get(kind, 0))
         for message, fields in tables.items()
         if "." not in message
         for name, number, kind, _, _ in fields
@@ -77,13 +88,17 @@ def write_if_changed(path: Path, text: str) -> None:
 
 def native_source(tags: dict[str, int]) -> str:
     """The native modules end to end, with the tags as C constants in place of their imports."""
-    own_import = re.compile(r"^from xcol\.(decode\.native|generated)\S* import (\([^)]*\)|.*)", re.M)
+    own_import = re.compile(
+        r"^from xcol\.(decode\.native|generated)\S* import (\([^)]*\)|.*)", re.M
+    )
     constants = "cdef enum:\n" + "".join(f"    {name} = {tag}\n" for name, tag in tags.items())
     modules = [(NATIVE / f"{name}.py").read_text(encoding="utf-8") for name in NATIVE_MODULES]
     source = own_import.sub("", "\n".join(modules))
     # A Python global could not be read without the GIL, so what is Final becomes a C constant.
     source = re.sub(r"^(\w+): Final = ", r"cpdef enum: \1 = ", source, flags=re.M)
-    source = re.sub(r"^(\w+): Final\[uint64_t\] = (\w+)", r"cdef const uint64_t \1 = \2ULL", source, flags=re.M)
+    source = re.sub(
+        r"^(\w+): Final\[uint64_t\] = (\w+)", r"cdef const uint64_t \1 = \2ULL", source, flags=re.M
+    )
     return constants + source
 
 
@@ -102,7 +117,13 @@ setup(
             "xcol.decode._native",
             ["build/_native.pyx"],
             # Merging neighbouring stores into vectors stalls the loads that follow them.
-            extra_compile_args=[] if os.name == "nt" else ["-O3", "-fno-tree-slp-vectorize", "-DCYTHON_INLINE=inline __attribute__((always_inline))"],
+            extra_compile_args=[]
+            if os.name == "nt"
+            else [
+                "-O3",
+                "-fno-tree-slp-vectorize",
+                "-DCYTHON_INLINE=inline __attribute__((always_inline))",
+            ],
         ),
         compiler_directives={"language_level": 3, "cdivision": True},
     )

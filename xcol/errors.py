@@ -1,5 +1,6 @@
 """The one error that callers catch, and the one warning."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -14,6 +15,10 @@ class XcolWarning(UserWarning):
 
 class TraceError(XcolError):
     """What is wrong with a trace, worded to follow its name, which the raiser does not know."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, XcolWarning, stacklevel=4)
 
 
 @contextmanager

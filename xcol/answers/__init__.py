@@ -1,0 +1,1 @@
+"""What each command answers: a thin layer of SQL on the views."""

@@ -66,7 +66,9 @@ class PlaneDictionaries:
                 yield keys, values
 
     def _rows(self, message: str, keys: list[int], entries: pa.StructArray) -> pa.RecordBatch:
-        return batch_of(message, entries, plane_index=repeat(self._plane_index, len(keys)), metadata_id=keys)
+        return batch_of(
+            message, entries, plane_index=repeat(self._plane_index, len(keys)), metadata_id=keys
+        )
 
     def _note_stats(self, keys: list[int], entries: pa.StructArray) -> None:
         for key, name in zip(keys, entries.field("name").to_pylist(), strict=True):
@@ -93,7 +95,9 @@ class PlaneDictionaries:
                 with suppress(_native.MalformedError):
                     data = memoryview(protos[place].as_buffer()).cast("B")
                     proto = MessageDecoder().decode("HloProto", [(0, data)])
-                    yield batch_of("Program", proto, plane_index=[self._plane_index], metadata_id=[key])
+                    yield batch_of(
+                        "Program", proto, plane_index=[self._plane_index], metadata_id=[key]
+                    )
 
 
 def _stats_of(keys: list[int], entries: pa.StructArray) -> Iterator[tuple[int, int, int]]:

@@ -16,7 +16,12 @@ from xcol.sources.content import Content, SharedFile
 # About what one batch holds: large enough for a row group, small enough for bounded memory.
 BATCH_EVENTS = 1 << 16
 BATCH_BYTES = 4 << 20
-SPACE_TAGS = {fields.XSPACE_PLANES, fields.XSPACE_ERRORS, fields.XSPACE_WARNINGS, fields.XSPACE_HOSTNAMES}
+SPACE_TAGS = {
+    fields.XSPACE_PLANES,
+    fields.XSPACE_ERRORS,
+    fields.XSPACE_WARNINGS,
+    fields.XSPACE_HOSTNAMES,
+}
 
 
 class Run(NamedTuple):
@@ -85,8 +90,12 @@ def index_trace(content: Content, pool: Executor, salvage: bool = False) -> Inde
     if cut_off:
         _refuse_impostors(content)
         if not (salvage and planes):
-            advice = "Copy it again" + (", or convert with --salvage to keep what is whole" * bool(planes))
-            raise TraceError(f"is truncated: it ends at byte {content.packed.size:,}, mid-message. {advice}.")
+            advice = "Copy it again" + (
+                ", or convert with --salvage to keep what is whole" * bool(planes)
+            )
+            raise TraceError(
+                f"is truncated: it ends at byte {content.packed.size:,}, mid-message. {advice}."
+            )
     return Index(headers, planes, lines, content.packed.size if cut_off else None)
 
 
@@ -147,4 +156,6 @@ def _refuse_impostors(content: Content) -> None:
                 "is JSON, such as a viewer's trace.json export, not an XPlane trace. "
                 "Give the *.xplane.pb file beside it."
             )
-        raise TraceError("is text, not an XPlane trace. Give the *.xplane.pb that the profiler wrote.")
+        raise TraceError(
+            "is text, not an XPlane trace. Give the *.xplane.pb that the profiler wrote."
+        )

@@ -29,7 +29,9 @@ def _describe(type_name: str, number: int = 0, repeated: bool = False, oneof: in
     """The native decoder's plan for a field, and the Arrow type that comes of it."""
     if repeated:
         item_plan, item_type = _describe(type_name)
-        return (_native.AS_LIST, number, 0, [item_plan]), pa.list_(pa.field("element", item_type, False))
+        return (_native.AS_LIST, number, 0, [item_plan]), pa.list_(
+            pa.field("element", item_type, False)
+        )
     if type_name in SCALARS:
         layout, arrow_type = SCALARS[type_name]
         return (layout, number, oneof, []), arrow_type
@@ -52,7 +54,9 @@ def batch_of(message: str, *structs: pa.StructArray, **columns: Any) -> pa.Recor
     given |= columns
     schema = schema_of(message)
     arrays = [
-        column if isinstance(column := given[field.name], pa.Array) else array_of(column, field.type)
+        column
+        if isinstance(column := given[field.name], pa.Array)
+        else array_of(column, field.type)
         for field in schema
     ]
     return pa.RecordBatch.from_arrays(arrays, schema=schema)
@@ -64,7 +68,11 @@ def array_of(integers: Iterable[int], arrow_type: pa.DataType) -> pa.Array:
     length = len(values)
     if arrow_type == pa.bool_():
         bits = "".join(map(str, reversed(values)))
-        return pa.Array.from_buffers(arrow_type, length, [None, pa.py_buffer(int(bits or "0", 2).to_bytes(length // 8 + 1, "little"))])
+        return pa.Array.from_buffers(
+            arrow_type,
+            length,
+            [None, pa.py_buffer(int(bits or "0", 2).to_bytes(length // 8 + 1, "little"))],
+        )
     return pa.Array.from_buffers(arrow_type, length, [None, pa.py_buffer(values)])
 
 
@@ -90,8 +98,12 @@ class MessageDecoder:
         self._inflated_bytes = 0
         return self._array(arrow_type, *_native.decode_messages(plan, list(spans)))
 
-    def _array(self, arrow_type: pa.DataType, length: int, buffers: list, children: list) -> pa.Array:
-        arrays = [self._array(arrow_type.field(at).type, *child) for at, child in enumerate(children)]
+    def _array(
+        self, arrow_type: pa.DataType, length: int, buffers: list, children: list
+    ) -> pa.Array:
+        arrays = [
+            self._array(arrow_type.field(at).type, *child) for at, child in enumerate(children)
+        ]
         if pa.types.is_struct(arrow_type) and "compressed_str_value" in arrow_type.names:
             self._inflate(arrays, arrow_type.names)
         wrapped = [None if buffer is None else pa.py_buffer(buffer) for buffer in buffers]
@@ -117,7 +129,9 @@ class MessageDecoder:
         packed, text_at = stat[names.index("compressed_str_value")], names.index("str_value")
         if packed.null_count < len(packed):
             pairs = zip(packed.to_pylist(), stat[text_at].to_pylist(), strict=True)
-            texts = [text if data is None else self._text(self._gunzip(data)) for data, text in pairs]
+            texts = [
+                text if data is None else self._text(self._gunzip(data)) for data, text in pairs
+            ]
             stat[text_at] = pa.array(texts, pa.string())
 
     def _gunzip(self, data: bytes) -> bytes | None:

@@ -28,16 +28,15 @@ STAT_ROLES = {
     "device_duration_ps": DEVICE_DURATION,
     # Numbers that seldom change. All others go to the `numbers` table.
     **dict.fromkeys(
-        "program_id symbol_id flops model_flops bytes_accessed device_ordinal device_id is_eager "
-        "index_on_host replica_id queue_id core_type process_id _r _a _pt _ct num_output_edges "
-        "num_output_control_edges theoretical_occupancy_pct occupancy_min_grid_size "
-        "occupancy_suggested_block_size".split(),
+        ["program_id", "symbol_id", "flops", "model_flops", "bytes_accessed", "device_ordinal", "device_id", "is_eager", "index_on_host", "replica_id", "queue_id", "core_type", "process_id", "_r", "_a", "_pt", "_ct", "num_output_edges", "num_output_control_edges", "theoretical_occupancy_pct", "occupancy_min_grid_size", "occupancy_suggested_block_size"],
         STAYS_IN_KIND,
     ),
 }
 
 # `name:Type`, or a stage of tf.data.
-TENSORFLOW_OP = re.compile(r"Iterator:.*|[A-Za-z0-9.][A-Za-z0-9_./>-]*:[A-Z_][A-Za-z0-9_]*", re.DOTALL)
+TENSORFLOW_OP = re.compile(
+    r"Iterator:.*|[A-Za-z0-9.][A-Za-z0-9_./>-]*:[A-Z_][A-Za-z0-9_]*", re.DOTALL
+)
 TPU_OP_LINES = {"XLA Ops", "Sparse Core Ops"}
 DERIVED_LINE_IDS = range(-559038737, -559038347)
 DERIVED_GPU_LINE = re.compile(

@@ -25,7 +25,9 @@ class TimelineSorter(ExitStack):
         count, buffers = rows.event_columns()
         batch = pa.record_batch(
             {
-                name: pa.Array.from_buffers(INTEGERS[width], count, [None, pa.py_buffer(buffers[name])])
+                name: pa.Array.from_buffers(
+                    INTEGERS[width], count, [None, pa.py_buffer(buffers[name])]
+                )
                 for name, width in _native.COLUMNS.items()
             }
         )

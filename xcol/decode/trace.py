@@ -51,10 +51,12 @@ class TraceDecoder:
         self._event_counts = [sum(run.size for run in line.runs) for line in index.lines]
         self.event_count = sum(self._event_counts)
         if self.event_count > limits.EVENTS:
-            raise TraceError(f"has over {limits.EVENTS:,} events, xcol's limit. Capture fewer steps.")
+            raise TraceError(
+                f"has over {limits.EVENTS:,} events, xcol's limit. Capture fewer steps."
+            )
         self._capture: dict[str, int] = {}
         self.start_time_ns: int | None = None
-        self._mixed_clocks = False
+        self.mixed_clocks = False
 
     def summary(self) -> dict[str, Any]:
         """What is known of the trace as a whole, once `tables` has run."""
@@ -62,7 +64,7 @@ class TraceDecoder:
             "event_count": self.event_count,
             "start_time_ns": self.start_time_ns,
             "stop_time_ns": self._capture.get("profile_stop_time"),
-            "mixed_clocks": self._mixed_clocks,
+            "mixed_clocks": self.mixed_clocks,
             "invalid_utf8": self._messages.invalid_utf8,
             "truncated_at": self._index.truncated_at,
         }
@@ -75,7 +77,9 @@ class TraceDecoder:
             dictionaries = []
             for plane_index, plane in enumerate(self._index.planes):
                 on_host = with_stats and roles.is_host(self._plane_names[plane_index])
-                reader = PlaneDictionaries(self._content.plain, self._messages, plane_index, on_host)
+                reader = PlaneDictionaries(
+                    self._content.plain, self._messages, plane_index, on_host
+                )
                 yield from (_ready(*rows) for rows in reader.read(plane.runs, with_stats))
                 self._note_capture(self._planes[plane_index]["stats"], reader.capture_stats)
                 dictionaries.append(reader.roles())
@@ -92,7 +96,9 @@ class TraceDecoder:
 
     def _plane_rows(self) -> pa.RecordBatch:
         records = [plane.parent for plane in self._index.planes]
-        return batch_of("Plane", self._planes, plane_index=range(len(records)), record_index=records)
+        return batch_of(
+            "Plane", self._planes, plane_index=range(len(records)), record_index=records
+        )
 
     def _note_capture(self, stats: pa.ListScalar, names: dict[int, str]) -> None:
         for stat in stats.as_py() if names else ():
@@ -108,7 +114,7 @@ class TraceDecoder:
         self.start_time_ns = self._capture.get("profile_start_time")
         if self.start_time_ns is None and epoch_stamps:
             self.start_time_ns = min(epoch_stamps)
-            self._mixed_clocks = len(epoch_stamps) < len(used)
+            self.mixed_clocks = len(epoch_stamps) < len(used)
         origin = self.start_time_ns or 0
         bases = [
             1000 * (stamp - origin if stamp >= EPOCH_NS else stamp) if count else 0
@@ -139,12 +145,23 @@ class TraceDecoder:
         derived = []
         event_id = 0
         for at, (plane_index, _, runs) in enumerate(self._index.lines):
-            timeline = timeline_numbers.setdefault((plane_keys[plane_index], ids[at]), len(timeline_numbers))
-            line = self._plane_names[plane_index], ids[at], names[at] or timeline_names.get(timeline, "")
+            timeline = timeline_numbers.setdefault(
+                (plane_keys[plane_index], ids[at]), len(timeline_numbers)
+            )
+            line = (
+                self._plane_names[plane_index],
+                ids[at],
+                names[at] or timeline_names.get(timeline, ""),
+            )
             timeline_names[timeline] = line[-1]
             derived.append(roles.is_derived(*line))
             context = _native.LineContext(
-                plane_index, at, timeline, bases[at], roles.ops_on(*line), *dictionaries[plane_index]
+                plane_index,
+                at,
+                timeline,
+                bases[at],
+                roles.ops_on(*line),
+                *dictionaries[plane_index],
             )
             for run in runs:
                 timelines[timeline].append(Piece(run, event_id, bases[at], context))
@@ -175,7 +192,9 @@ class TraceDecoder:
         decoded = map_ahead(pool, partial(self._decode, with_stats=with_stats), tasks, threads)
         with closing(decoded), ExitStack() as sorting:
             for task, batch in decoded:
-                new_kinds = self._messages.decode("Kinds", [(0, batch.share_kinds(kinds))]).field(0).values
+                new_kinds = (
+                    self._messages.decode("Kinds", [(0, batch.share_kinds(kinds))]).field(0).values
+                )
                 yield Output("kinds", partial(batch_of, "Kind", new_kinds), task.event_count)
                 if with_stats:
                     yield Output("numbers", partial(_number_rows, batch))

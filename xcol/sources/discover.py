@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, TypeGuard
 
 import xxhash
 
@@ -33,7 +33,9 @@ class TraceFile(NamedTuple):
 
 
 def as_list(sources: Source | Iterable[Source]) -> list[Source]:
-    if isinstance(sources, bytes | bytearray | memoryview | str) or not isinstance(sources, Iterable):
+    if isinstance(sources, bytes | bytearray | memoryview | str) or not isinstance(
+        sources, Iterable
+    ):
         return [sources]
     return list(sources)
 
@@ -45,7 +47,7 @@ def discover(sources: list[Source], name: str | None = None) -> tuple[list[Trace
     """
     if not sources:
         raise XcolError("no source was given. Name a trace, a folder, a glob or a URL.")
-    if name is not None and (len(sources) > 1 or not _is_bytes(sources[0])):
+    if name is not None and (len(sources) > 1 or not is_bytes(sources[0])):
         raise XcolError("name= names one source of bytes. Files are known by their paths.")
     traces: dict[str, TraceFile] = {}
     problems = []
@@ -71,7 +73,7 @@ def discover(sources: list[Source], name: str | None = None) -> tuple[list[Trace
     return list(traces.values()), problems
 
 
-def _is_bytes(source: Source) -> bool:
+def is_bytes(source: object) -> TypeGuard[bytes]:
     return isinstance(source, bytes | bytearray | memoryview)
 
 

@@ -70,7 +70,9 @@ class RemotePath(Location):
         except (XcolError, MemoryError):
             raise
         except Exception as error:
-            kind = type(error) if isinstance(error, PermissionError | FileNotFoundError) else OSError
+            kind = (
+                type(error) if isinstance(error, PermissionError | FileNotFoundError) else OSError
+            )
             if "credential" in type(error).__name__.lower():
                 kind = PermissionError
             cause = "No such file" if kind is FileNotFoundError else str(error)

@@ -104,7 +104,9 @@ def _advance(position: int, size: int) -> int:
 def _possible_chunk_start(position: int) -> int:
     """A chunk starts neither inside a block header nor just after one."""
     within = position % BLOCK_BYTES
-    return position + BLOCK_HEADER_BYTES + 1 - within if 0 < within <= BLOCK_HEADER_BYTES else position
+    return (
+        position + BLOCK_HEADER_BYTES + 1 - within if 0 < within <= BLOCK_HEADER_BYTES else position
+    )
 
 
 def _read_chunk(
@@ -132,7 +134,9 @@ def _decompressor(data: _Payload, codec: str | None, most: int) -> Callable[[int
     if (size := _read_varint(data.read)) > most:
         raise ValueError("a buffer is longer than stated")
     # Snappy has no streaming form.
-    stream = None if codec == "snappy" else pa.CompressedInputStream(pa.PythonFile(data, "r"), codec)
+    stream = (
+        None if codec == "snappy" else pa.CompressedInputStream(pa.PythonFile(data, "r"), codec)
+    )
 
     def read(wanted: int) -> bytes:
         nonlocal stream

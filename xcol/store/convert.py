@@ -16,8 +16,8 @@ from xcol.store.job import Job, Progress, run_on_threads
 
 class Outcome(NamedTuple):
     converted: list[StoredTrace]
-    unchanged: list[TraceFile]
-    copies: list[str]  # a line for each file that is stored already, from another place
+    skipped: list[TraceFile]
+    remarks: list[str]  # what the user would not expect: a copy skipped, a file salvaged
     problems: list[str]
 
 
@@ -59,6 +59,10 @@ def convert_traces(
                     problems.append(str(result))
                 else:
                     outcome.converted.append(result)
+                    if result.manifest["truncated_at"] is not None:
+                        outcome.remarks.append(
+                            f"{result.manifest['path']} is truncated: only its whole planes or records are kept"
+                        )
     except XcolError as error:
         problems.append(str(error))
     with naming(str(folder.root)):
@@ -85,7 +89,9 @@ def _select(
     # A file that is given now under its own path has not moved, however like another it is.
     elsewhere = defaultdict(list)
     for key in stored.keys() - {trace.key for trace in traces}:
-        elsewhere[stored[key]["path"].rpartition("/")[2], stored[key]["size_bytes"]].append(stored[key])
+        elsewhere[stored[key]["path"].rpartition("/")[2], stored[key]["size_bytes"]].append(
+            stored[key]
+        )
     selected: list[tuple[TraceFile, str, str | None]] = []
     for trace in traces:
         known = stored.get(trace.key)
@@ -106,10 +112,11 @@ def _select(
             )
         else:
             candidates.remove(same)
-            if known:
-                outcome.unchanged.append(trace)
-            else:
-                outcome.copies.append(f"{trace.label} is skipped: it is stored already, from {same['path']}")
+            outcome.skipped.append(trace)
+            if not known:
+                outcome.remarks.append(
+                    f"{trace.label} is skipped: it is stored already, from {same['path']}"
+                )
             if run_name and same["run_name"] != run_name:
                 with naming(str(folder.root)):
                     folder.commit(same | {"run_name": run_name})

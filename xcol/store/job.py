@@ -56,17 +56,27 @@ def _convert(job: Job, pool: Executor, threads: int, progress: Progress) -> Stor
                         writer.write(output)
                     progress(trace.size * output.events / (decoder.event_count or 1))
             with naming(str(folder.root)):
-                parts = writer.finish()
+                files = writer.finish()
             digest.result()
         except BaseException as error:
             writer.discard(error)
             # A later attempt at this very trace has committed, and swept this one away.
-            if isinstance(error, XcolError) and folder.latest_versions().get(trace.key, "") > version:
-                return next(rival for rival in folder.traces() if rival.manifest["trace"] == trace.key)
+            if (
+                isinstance(error, XcolError)
+                and folder.latest_versions().get(trace.key, "") > version
+            ):
+                return next(
+                    rival for rival in folder.traces() if rival.manifest["trace"] == trace.key
+                )
             raise
-    source = {"path": trace.path, "size_bytes": trace.size, "stamp": trace.stamp, "digest": digest.result()}
-    manifest = {"trace": trace.key, "version": version, "run_name": job.run_name, "parts": parts}
-    manifest |= source | decoder.summary()
+    source = {
+        "path": trace.path,
+        "size_bytes": trace.size,
+        "stamp": trace.stamp,
+        "digest": digest.result(),
+    }
+    manifest = {"trace": trace.key, "version": version, "run_name": job.run_name}
+    manifest |= source | files | decoder.summary()
     with naming(str(folder.root)):
         try:
             folder.commit(manifest)

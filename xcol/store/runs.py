@@ -103,7 +103,10 @@ def _run_names(runs: list[list[_File]]) -> list[str]:
     ]
     names = _told_apart(names, [file.folder[:-1] for file in firsts])
     repeats = Counter(names)
-    return [f"{name}/{file.host}" if repeats[name] > 1 else name for name, file in zip(names, firsts, strict=True)]
+    return [
+        f"{name}/{file.host}" if repeats[name] > 1 else name
+        for name, file in zip(names, firsts, strict=True)
+    ]
 
 
 def _host_names(run: list[_File]) -> list[str]:
@@ -121,11 +124,20 @@ def _told_apart(names: list[str], folders: list[tuple[str, ...]]) -> list[str]:
         head = _shared_length(paths)
         tail = _shared_length([path[head:][::-1] for path in paths])
         for place, path in zip(same, paths, strict=True):
-            parts = [part for part in path[head : len(path) - tail] if part and part not in PROFILE_FOLDER]
+            parts = [
+                part
+                for part in path[head : len(path) - tail]
+                if part and part not in PROFILE_FOLDER
+            ]
             result[place] = "/".join((*parts, name))
     # Ranks' timestamp folders differ by chance; they are left out if the rest is enough.
-    short = ["/".join(p for p in name.split("/")[:-1] if not TIMESTAMP.fullmatch(p)) for name in result]
-    short = [f"{prefix}/{name.rpartition('/')[2]}".lstrip("/") for prefix, name in zip(short, result, strict=True)]
+    short = [
+        "/".join(p for p in name.split("/")[:-1] if not TIMESTAMP.fullmatch(p)) for name in result
+    ]
+    short = [
+        f"{prefix}/{name.rpartition('/')[2]}".lstrip("/")
+        for prefix, name in zip(short, result, strict=True)
+    ]
     return short if len(set(short)) == len(set(result)) else result
 
 

@@ -23,7 +23,15 @@ ROW_GROUP_BYTES = 4 << 20
 # plain for columns that are mostly zeros or repeats.
 LONG_OPTIONS: dict[str, Any] = {
     "use_dictionary": False,
-    "use_byte_stream_split": ["event_id", "kind_id", "start_ps", "duration_ps", "op_self_ps", "position", "bits"],
+    "use_byte_stream_split": [
+        "event_id",
+        "kind_id",
+        "start_ps",
+        "duration_ps",
+        "op_self_ps",
+        "position",
+        "bits",
+    ],
     "compression": "lz4",
     "write_statistics": False,
     "write_batch_size": 1 << 17,
@@ -47,19 +55,27 @@ class _Part:
         self._open = ExitStack()
         self._writer: pq.ParquetWriter | None = None
 
-    def write(self, build: Callable[[], pa.RecordBatch | pa.Table], after: Future[None] | None) -> None:
+    def write(
+        self, build: Callable[[], pa.RecordBatch | pa.Table], after: Future[None] | None
+    ) -> None:
         rows = build()
         if after is not None:
             after.result()
         if self._writer is None:
-            file = self._open.enter_context(self._folder.create(self.location))
-            self._writer = pq.ParquetWriter(file, rows.schema, store_schema=False, **self._options)
+            self._file = self._open.enter_context(self._folder.create(self.location))
+            self._writer = pq.ParquetWriter(
+                self._file, rows.schema, store_schema=False, **self._options
+            )
             self._open.push(self._writer)
         if len(rows):
             self._writer.write(rows)
 
-    def close(self) -> None:
-        self._open.close()
+    def close(self) -> int:
+        """Puts the file in place, and gives its size."""
+        with self._open:
+            assert self._writer is not None
+            self._writer.close()
+            return self._file.tell()
 
     def discard(self, error: BaseException) -> None:
         with suppress(Exception):
@@ -94,15 +110,17 @@ class TraceWriter:
             if self._gathered_bytes[table] > ROW_GROUP_BYTES:
                 self._flush(table)
 
-    def finish(self) -> dict[str, int]:
-        """Puts the files in place, and gives their number for each table."""
+    def finish(self) -> dict[str, Any]:
+        """Puts the files in place; gives what the manifest says of them."""
         for table in list(self._gathered):
             self._flush(table)
         while self._pending:
             self._pending.popleft().result()
-        for part in self._parts.values():
-            part.close()
-        return dict(Counter(table for table, _ in sorted(self._parts)))
+        size = sum(part.close() for part in self._parts.values())
+        return {
+            "parts": dict(Counter(table for table, _ in sorted(self._parts))),
+            "parquet_bytes": size,
+        }
 
     def discard(self, error: BaseException) -> None:
         wait(self._pending)
@@ -116,7 +134,9 @@ class TraceWriter:
 
     def _submit(self, table: str, number: int, build: Callable[[], Any]) -> None:
         if (table, number) not in self._parts:
-            self._parts[table, number] = _Part(self._folder, table, f"{self._stem}-{number}.parquet")
+            self._parts[table, number] = _Part(
+                self._folder, table, f"{self._stem}-{number}.parquet"
+            )
         part = self._parts[table, number]
         part.last_write = self._pool.submit(part.write, build, part.last_write)
         self._pending.append(part.last_write)

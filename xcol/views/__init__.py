@@ -1,0 +1,1 @@
+"""Parquet to meaning: one SQL file a concept."""

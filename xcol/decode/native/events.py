@@ -157,7 +157,9 @@ class Batch(Rows):
         self.with_stats = with_stats
         self.number_capacity = with_stats * stat_count
         reserve(cython.address(self.kind), cython.sizeof(KindHead))
-        self.number_buffers = {name: allocate(width * self.number_capacity) for name, width in NUMBER_COLUMNS.items()}
+        self.number_buffers = {
+            name: allocate(width * self.number_capacity) for name, width in NUMBER_COLUMNS.items()
+        }
         point_at(self.number_buffers, cython.address(self.numbers))
 
     def __dealloc__(self):
@@ -177,7 +179,9 @@ class Batch(Rows):
                     continue
                 event: Cursor = read_delimited(cython.address(cursor))
                 # Room runs out only if the file has changed since the first pass.
-                if self.count == self.capacity or not self.read_event(event.at, event.end, event_id, line):
+                if self.count == self.capacity or not self.read_event(
+                    event.at, event.end, event_id, line
+                ):
                     fail(cython.address(cursor))
                 event_id += 1
         if cursor.failed:
@@ -202,7 +206,11 @@ class Batch(Rows):
     @cython.nogil
     @cython.exceptval(-1)
     def read_event(
-        self, at: cython.p_const_uchar, end: cython.p_const_uchar, event_id: int32_t, line: LineContext
+        self,
+        at: cython.p_const_uchar,
+        end: cython.p_const_uchar,
+        event_id: int32_t,
+        line: LineContext,
     ) -> cython.int:
         """Adds one row; False if the bytes are no event."""
         event: Cursor = cursor_over(at, end - at)
@@ -252,8 +260,8 @@ class Batch(Rows):
                     self.numbers.bits[number] = stat.bits
                     number += 1
                     stat.bits = 0
-                cython.cast(cython.pointer[KindStat], extend(kind, cython.sizeof(KindStat)))[0] = KindStat(
-                    stat.id, stat.tag | varies * VARIES, stat.bits
+                cython.cast(cython.pointer[KindStat], extend(kind, cython.sizeof(KindStat)))[0] = (
+                    KindStat(stat.id, stat.tag | varies * VARIES, stat.bits)
                 )
                 hashed = mix(hashed ^ mix(stat.id) ^ stat.bits) + stat.tag
                 if stat.tag & 7 == LENGTH_DELIMITED:
@@ -285,7 +293,9 @@ class Batch(Rows):
             flags |= IS_OP
         if not (flags & IS_OP and roles & DEVICE_OFFSET and roles & DEVICE_DURATION):
             device_start, device_duration = start, duration
-        elif sum_overflows(device_start, device_duration) or sum_overflows(device_duration, ~duration):
+        elif sum_overflows(device_start, device_duration) or sum_overflows(
+            device_duration, ~duration
+        ):
             refuse_time(event_id)
         else:
             flags |= HAS_DEVICE_CLOCK
@@ -321,7 +331,9 @@ class Batch(Rows):
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def translate(values: cython.pointer[int32_t], count: int64_t, table: cython.pointer[int32_t]) -> cython.void:
+def translate(
+    values: cython.pointer[int32_t], count: int64_t, table: cython.pointer[int32_t]
+) -> cython.void:
     index: int64_t
     for index in range(count):
         values[index] = table[values[index]]

@@ -28,7 +28,9 @@ def mix(value: uint64_t) -> uint64_t:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def same_words(a: cython.pointer[uint64_t], b: cython.pointer[uint64_t], size: int64_t) -> cython.bint:
+def same_words(
+    a: cython.pointer[uint64_t], b: cython.pointer[uint64_t], size: int64_t
+) -> cython.bint:
     """Not memcmp: its wide loads would wait for the words that were only just stored."""
     at: int64_t
     for at in range(size):
@@ -73,7 +75,10 @@ def add_slots(table: cython.pointer[Interner]) -> cython.int:
 @cython.inline
 @cython.nogil
 def intern(
-    table: cython.pointer[Interner], words: cython.pointer[uint64_t], size: int64_t, hashed: uint64_t
+    table: cython.pointer[Interner],
+    words: cython.pointer[uint64_t],
+    size: int64_t,
+    hashed: uint64_t,
 ) -> int32_t:
     """The number of these words; new ones get the next."""
     if 2 * cython.cast(uint64_t, table.count) >= table.mask:
@@ -82,7 +87,11 @@ def intern(
     slot: uint64_t = hashed & table.mask
     while slots[slot]:
         key: cython.pointer[Key] = key_at(table, slots[slot] - 1)
-        if key.hash == hashed and key.size == size and same_words(words_of(table, key), words, size):
+        if (
+            key.hash == hashed
+            and key.size == size
+            and same_words(words_of(table, key), words, size)
+        ):
             return slots[slot] - 1
         slot = slot + 1 & table.mask
     key = cython.cast(cython.pointer[Key], extend(cython.address(table.keys), cython.sizeof(Key)))

@@ -48,7 +48,9 @@ KindStat = cython.struct(id=uint64_t, tag=uint64_t, bits=uint64_t)
 
 @cython.cfunc
 @cython.nogil
-def add_text(key: cython.pointer[Vector], text: cython.p_const_uchar, size: int64_t, hashed: uint64_t) -> int64_t:
+def add_text(
+    key: cython.pointer[Vector], text: cython.p_const_uchar, size: int64_t, hashed: uint64_t
+) -> int64_t:
     """Appends text, filled up to whole words, and gives the hash with it (never -1: an error)."""
     words = cython.cast(cython.pointer[uint64_t], extend(key, size + 7 & ~7))
     word: uint64_t = 0
@@ -158,7 +160,9 @@ class KindTable:
             clear_interner(table)
         new: Buffer = allocate(0)
         self.ids.size = 0
-        ids = cython.cast(cython.pointer[int32_t], extend(cython.address(self.ids), 4 * batch.count))
+        ids = cython.cast(
+            cython.pointer[int32_t], extend(cython.address(self.ids), 4 * batch.count)
+        )
         index: int32_t
         with cython.nogil:
             for index in range(batch.count):
@@ -166,5 +170,7 @@ class KindTable:
                 known: int32_t = table.count
                 ids[index] = self.first_id + intern(table, words_of(batch, key), key.size, key.hash)
                 if table.count > known:
-                    write_kind(cython.address(new.vector), ids[index], words_of(batch, key), key.size)
+                    write_kind(
+                        cython.address(new.vector), ids[index], words_of(batch, key), key.size
+                    )
         return new

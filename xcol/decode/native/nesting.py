@@ -87,7 +87,11 @@ def push(stack: cython.pointer[Vector], closed: cython.pointer[Vector], frame: F
 @cython.nogil
 @cython.exceptval(check=False)
 def frame_of(
-    start: int64_t, duration: int64_t, total: cython.pointer[int64_t], event_id: int32_t, row: int32_t
+    start: int64_t,
+    duration: int64_t,
+    total: cython.pointer[int64_t],
+    event_id: int32_t,
+    row: int32_t,
 ) -> Frame:
     return Frame(start, start + max(duration, 0), start, total, cython.NULL, event_id, row)
 
@@ -147,16 +151,22 @@ class Nester:
         start: int64_t = columns.start[row]
         duration: int64_t = columns.duration[row]
         stack: cython.pointer[Vector] = self.stacks + EVENT_STACK
-        covered: int64_t = push(stack, closed, frame_of(start, duration, columns.child_time + row, event_id, row))
+        covered: int64_t = push(
+            stack, closed, frame_of(start, duration, columns.child_time + row, event_id, row)
+        )
         if stack.size > cython.sizeof(Frame):
             parent: FramePointer = top(stack) - 1
             parent.total[0] += covered
             columns.depth[row] = stack.size // cython.sizeof(Frame) - 1
             columns.parent_distance[row] = event_id - parent.event_id
         if columns.flags[row] & IS_OP:
-            stack = self.stacks + (DEVICE_OP_STACK if columns.flags[row] & HAS_DEVICE_CLOCK else OP_STACK)
+            stack = self.stacks + (
+                DEVICE_OP_STACK if columns.flags[row] & HAS_DEVICE_CLOCK else OP_STACK
+            )
             start, duration = columns.device_start[row], duration + columns.device_skew[row]
-            covered = push(stack, closed, frame_of(start, duration, columns.op_self + row, event_id, row))
+            covered = push(
+                stack, closed, frame_of(start, duration, columns.op_self + row, event_id, row)
+            )
             if covered:
                 top(stack)[-1].total[0] -= covered
         return 0

@@ -144,7 +144,9 @@ class Outliner:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def extend_run(self, cursor: Cursor, at: int64_t, bulk_tag: uint64_t, timed: cython.bint) -> int64_t:
+    def extend_run(
+        self, cursor: Cursor, at: int64_t, bulk_tag: uint64_t, timed: cython.bint
+    ) -> int64_t:
         """Takes whole fields from the cursor until the run is full; gives their size."""
         run: Run = self.run
         begin: cython.p_const_uchar = cursor.at
@@ -157,10 +159,15 @@ class Outliner:
             if cursor.failed:
                 break
             stat_count: int64_t = 0
-            has_offset: cython.bint = timed and peek_event(field, cython.address(offset), cython.address(stat_count))
+            has_offset: cython.bint = timed and peek_event(
+                field, cython.address(offset), cython.address(stat_count)
+            )
             # Events with one start are ordered among themselves, so a cut avoids parting them.
             room: int64_t = 2 if has_offset and offset == run.last_offset else 1
-            if run.count >= room * self.run_events or at + taken - run.start >= room * self.run_bytes:
+            if (
+                run.count >= room * self.run_events
+                or at + taken - run.start >= room * self.run_bytes
+            ):
                 break
             if has_offset:
                 run.first_offset = min(run.first_offset, offset)
@@ -174,7 +181,12 @@ class Outliner:
 
     @cython.cfunc
     def split(
-        self, at: int64_t, end: int64_t, child_tag: int64_t, bulk_tag: int64_t, other_bulk_tag: int64_t
+        self,
+        at: int64_t,
+        end: int64_t,
+        child_tag: int64_t,
+        bulk_tag: int64_t,
+        other_bulk_tag: int64_t,
     ) -> tuple:
         rest: Buffer = allocate(0)
         children: list = []
@@ -205,7 +217,11 @@ class Outliner:
 
     @cython.cfunc
     def measure(
-        self, at: int64_t, end: int64_t, tag: cython.pointer[uint64_t], header: cython.pointer[int64_t]
+        self,
+        at: int64_t,
+        end: int64_t,
+        tag: cython.pointer[uint64_t],
+        header: cython.pointer[int64_t],
     ) -> int64_t:
         """The size of the field at `at`; also its tag, and the size of what precedes its payload."""
         cursor: Cursor = self.view(at, 2 * MAX_VARINT_BYTES, end)

@@ -126,7 +126,11 @@ class Rows:
                     continue
                 key: SortKey = sort_key(cython.address(columns), row)
                 at: int32_t = count
-                while at and moves_left and precedes(key, sort_key(cython.address(columns), order[at - 1])):
+                while (
+                    at
+                    and moves_left
+                    and precedes(key, sort_key(cython.address(columns), order[at - 1]))
+                ):
                     order[at] = order[at - 1]
                     at -= 1
                     moves_left -= 1
@@ -170,11 +174,19 @@ class Rows:
                 row = start
                 while row < self.count and not self.columns.flags[row] & HELD_BACK:
                     row += 1
-                memmove(buffer.vector.data + width * kept, buffer.vector.data + width * start, width * (row - start))
+                memmove(
+                    buffer.vector.data + width * kept,
+                    buffer.vector.data + width * start,
+                    width * (row - start),
+                )
                 kept += row - start
             buffer.vector.size = width * kept
             for row in range(added):
-                memcpy(extend(cython.address(buffer.vector), width), closed.data + PACKED_ROW_BYTES * row + 8 * index, width)
+                memcpy(
+                    extend(cython.address(buffer.vector), width),
+                    closed.data + PACKED_ROW_BYTES * row + 8 * index,
+                    width,
+                )
         self.count = kept + added
         closed.size = 0
         return point_at(self.buffers, cython.address(self.columns))

@@ -1,0 +1,3 @@
+from xcol.cli.main import run
+
+run()

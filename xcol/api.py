@@ -1,0 +1,108 @@
+"""The ways in: convert traces, or open them."""
+
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from typing import TYPE_CHECKING, Any
+
+from xcol.errors import XcolError, warn
+from xcol.sources.discover import Source, TraceFile, as_list, discover, is_bytes
+from xcol.sources.location import LocalPath, StrPath, locate
+from xcol.store.cache import Cache
+from xcol.store.folder import FORMAT_VERSION, DatasetFolder, StoredTrace
+
+if TYPE_CHECKING:
+    from xcol.dataset import Dataset
+
+StartProgress = Callable[[int], Callable[[float], None]]
+
+
+def convert(
+    sources: Source | Iterable[Source],
+    output: StrPath,
+    *,
+    name: str | None = None,
+    run_name: str | None = None,
+    overwrite: bool = False,
+    salvage: bool = False,
+    threads: int | None = None,
+    scheduler: Any = None,
+) -> "Dataset":
+    """Converts traces into the dataset `output`, which is made or added to.
+
+    If some traces fail, the others are kept and the error names each that failed. `name` is what a
+    source of bytes is known by. `scheduler` is a Dask client, or the address of a scheduler.
+    """
+    from xcol.store.convert import convert_traces
+
+    outcome = convert_traces(
+        as_list(sources),
+        output,
+        name=name,
+        run_name=run_name,
+        overwrite=overwrite,
+        salvage=salvage,
+        threads=threads,
+        scheduler=scheduler,
+    )
+    for line in outcome.remarks:
+        warn(line)
+    if outcome.problems:
+        raise XcolError("\n".join(outcome.problems))
+    return open_dataset(output)
+
+
+def open_dataset(
+    source: Source | Iterable[Source],
+    *,
+    name: str | None = None,
+    threads: int | None = None,
+    start_progress: StartProgress | None = None,
+) -> "Dataset":
+    """Opens a dataset, or raw traces through the per-user cache. One bad trace fails it all."""
+    folders, raw = [], []
+    for item in as_list(source):
+        folder = None if is_bytes(item) else DatasetFolder(locate(item))
+        if folder is not None and folder.exists():
+            folders.append(folder)
+        else:
+            raw.append(item)
+    stored = [trace for folder in folders for trace in folder.traces()]
+    cache = None
+    if raw or not folders:
+        traces, problems = discover(raw, name)
+        if problems:
+            raise XcolError("\n".join(problems))
+        cache = Cache()
+        stored += _through_cache(traces, cache, threads, start_progress)
+    from xcol.dataset import Dataset
+
+    return Dataset(stored, folders, cache)
+
+
+def _through_cache(
+    traces: list[TraceFile], cache: Cache, threads: int | None, start_progress: StartProgress | None
+) -> list[StoredTrace]:
+    entries = cache.lease(
+        [f"{FORMAT_VERSION} {trace.key} {trace.path} {trace.stamp}" for trace in traces]
+    )
+    folders = [DatasetFolder(LocalPath(str(entry))) for entry in entries]
+    missing = [
+        (trace, folder)
+        for trace, folder in zip(traces, folders, strict=True)
+        if not folder.latest_versions()
+        or not trace.size  # a pipe has no size, and no stamp to trust
+    ]
+    if missing:
+        from xcol.decode.threads import thread_count
+        from xcol.store.job import Job, run_on_threads
+
+        progress = (
+            start_progress(sum(trace.size for trace, _ in missing)) if start_progress else None
+        )
+        jobs = [Job(trace, folder) for trace, folder in missing]
+        with closing(run_on_threads(jobs, thread_count(threads), progress)) as results:
+            problems = sorted(str(result) for result in results if isinstance(result, XcolError))
+        cache.trim()
+        if problems:
+            raise XcolError("\n".join(problems))
+    return [trace for folder in folders for trace in folder.traces()]

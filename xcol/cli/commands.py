@@ -1,0 +1,146 @@
+"""One function a command: it makes the library's call, and prints the result."""
+
+import sys
+import time
+from argparse import Namespace
+from typing import TYPE_CHECKING, Any
+
+from xcol.cli.progress import progress_bar
+from xcol.display.values import counted, duration, percent, printable, size
+from xcol.errors import XcolError, warn
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyRelation
+
+    from xcol.dataset import Dataset
+
+LIMIT_PASSED = 3
+
+
+def convert(arguments: Namespace) -> None:
+    from xcol.store.convert import convert_traces
+
+    began = time.perf_counter()
+    options = _picked(arguments, "run_name", "overwrite", "salvage", "threads", "scheduler")
+    with progress_bar() as start:
+        outcome = convert_traces(
+            arguments.sources, arguments.output, start_progress=start, **options
+        )
+    elapsed = duration((time.perf_counter() - began) * 1e12)
+    for line in outcome.remarks:
+        warn(line)
+    if outcome.converted:
+        manifests = [trace.manifest for trace in outcome.converted]
+        events, read, written = (
+            sum(manifest[name] for manifest in manifests)
+            for name in ("event_count", "size_bytes", "parquet_bytes")
+        )
+        print(
+            f"Converted {counted(len(manifests), 'trace')} into "
+            f"{printable(str(outcome.converted[0].folder.root))}: {counted(events, 'event')}, "
+            f"{size(read)} to {size(written)}, in {elapsed}."
+        )
+    if outcome.skipped:
+        print(f"Skipped {counted(len(outcome.skipped), 'trace')} that the dataset already has.")
+    if outcome.problems:
+        raise XcolError("\n".join(outcome.problems))
+
+
+def sql(arguments: Namespace) -> None:
+    from xcol.dataset import warn_of_losses
+
+    catalog = _open(arguments.source).catalog(**_filters(arguments))
+    warn_of_losses(catalog)
+
+    def run(query: str) -> None:
+        if (result := catalog.sql(query)) is not None:
+            _print(result, arguments)
+
+    if arguments.query is None and sys.stdin.isatty():
+        from xcol.cli.prompt import prompt
+
+        prompt(catalog, run)
+        return
+    query = (
+        sys.stdin.buffer.read().decode("utf-8-sig")
+        if arguments.query in (None, "-")
+        else arguments.query
+    )
+    if not query.strip():
+        raise XcolError("the query is empty. Give SQL, such as: SELECT count(*) FROM events")
+    run(query)
+
+
+def _answer(arguments: Namespace) -> None:
+    question = getattr(_open(arguments.source), arguments.command)
+    _print(question(**_picked(arguments, "by", "depth"), **_filters(arguments)), arguments)
+
+
+info = top = steps = devices = memory = roofline = _answer
+
+
+def diff(arguments: Namespace) -> int:
+    runs = _picked(arguments, "base_run", "new_run")
+    comparison = _open(arguments.source).compare(
+        _open(arguments.new), **runs, **_filters(arguments)
+    )
+    if arguments.summary or arguments.format == "table":
+        _print(comparison.summary(), arguments, "diff_summary")
+    if not arguments.summary:
+        _print(comparison.ops(arguments.by, arguments.depth), arguments)
+    if arguments.fail_above is None:
+        return 0
+    verdict = comparison.verdict()
+    fails = verdict.fails_above(arguments.fail_above)
+    sys.stdout.flush()
+    print(
+        f"{'fail' if fails else 'pass'}: the step time changed by {percent(verdict.rise, signed=True)}; "
+        f"the limit is {arguments.fail_above:g}% beyond a spread of {percent(verdict.spread)}.",
+        file=sys.stderr,
+    )
+    return LIMIT_PASSED if fails else 0
+
+
+def cache(arguments: Namespace) -> None:
+    from xcol.store.cache import Cache, size_cap
+
+    store = Cache()
+    if arguments.action == "clear":
+        kept = store.trim(0)
+        print(
+            f"Cleared {printable(str(store.root))}"
+            + (f", but for {size(kept)} in use." if kept else ".")
+        )
+    else:
+        print(
+            f"{printable(str(store.root))} holds {size(sum(store.sizes().values()))} of at most {size(size_cap())}."
+        )
+
+
+def _open(source: str) -> "Dataset":
+    from xcol.api import open_dataset
+
+    with progress_bar() as start:
+        return open_dataset(source, start_progress=start)
+
+
+def _picked(arguments: Namespace, *names: str) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in names if name in arguments}
+
+
+def _filters(arguments: Namespace) -> dict[str, Any]:
+    return _picked(arguments, "run", "host", "device", "steps")
+
+
+def _print(result: "DuckDBPyRelation", arguments: Namespace, layout: str | None = None) -> None:
+    from xcol.views.catalog import query_errors
+
+    with query_errors():
+        if arguments.format == "table":
+            from xcol.cli import layouts
+
+            getattr(layouts, layout or arguments.command)(result, arguments.limit)
+        else:
+            from xcol.display import streams
+
+            getattr(streams, f"write_{arguments.format}")(result, sys.stdout)

@@ -1,0 +1,244 @@
+"""How each command's result is laid out for people. CSV and JSON have all its columns."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from itertools import groupby
+from typing import Any
+
+from duckdb import DuckDBPyRelation
+
+from xcol.display.terminal import fetch, print_rows, print_table, say
+from xcol.display.values import counted, duration, for_people, percent, size
+
+Rows = list[dict[str, Any]]
+ALIVE_ROWS = 8
+
+
+def sql(result: DuckDBPyRelation, limit: int) -> None:
+    rows = result.limit(limit + 1).fetchall()
+    if result.columns == ["explain_key", "explain_value"]:
+        for line in "\n".join(plan for _, plan in rows).splitlines():
+            say(line)
+    else:
+        print_table(result.columns, rows, limit)
+
+
+def info(result: DuckDBPyRelation, limit: int) -> None:
+    headers = {
+        "host": "host",
+        "event_count": "events",
+        "size_bytes": "file",
+        "began": "began (UTC)",
+        "capture_ps": "lasted",
+        "devices": "devices",
+    }
+    for rows in _runs(fetch(result)):
+        for row in rows:
+            began = row["start_time_ns"] and datetime.fromtimestamp(
+                row["start_time_ns"] // 10**9, UTC
+            )
+            row["began"] = began and f"{began:%Y-%m-%d %H:%M:%S}"
+            row["devices"] = [
+                name.removeprefix("/device:") for name in row["devices"]
+            ] or "host only"
+        print_rows(rows, headers, limit)
+        problems = [(row["host"], problem) for row in rows for problem in row["health"]]
+        for host, problem in problems:
+            say(f"{host}: {problem['code']}: {problem['message']}", "yellow")
+        if not problems:
+            say("No capture problem was found.", "green")
+        if others := rows[0]["overlaps_runs"]:
+            say(
+                f"This run overlaps in time with {', '.join(others)}. If they are one job, convert them with --run-name.",
+                "yellow",
+            )
+
+
+def top(result: DuckDBPyRelation, limit: int) -> None:
+    headers = {
+        "name": "name",
+        "count": "count",
+        "self_ps": "self time",
+        "share": "share",
+        "self_ps_per_step": "per step",
+    }
+    by_device = {"self_ps_per_step_min": "min", "self_ps_per_step_max": "max"}
+    described = {name: name for name in ("scope", "source", "category", "module")}
+    for rows in _runs(_leading(result, limit)):
+        varies = any(row["self_ps_per_step_min"] != row["self_ps_per_step_max"] for row in rows)
+        print_rows(_named(rows), headers | (by_device if varies else {}) | described, limit)
+
+
+def steps(result: DuckDBPyRelation, limit: int) -> None:
+    headers = {
+        "step": "step",
+        "duration_ps": "duration",
+        "period_ps": "period",
+        "outlier": "",
+        "straggler": "straggler",
+        "straggler_wait_ps": "others wait",
+    }
+    for rows in _runs(fetch(result)):
+        first = rows[0]
+        outliers = sum(row["is_outlier"] for row in rows)
+        say(
+            f"Step time {duration(first['step_time_ps'])}. {counted(len(rows), 'step')}: median duration "
+            f"{duration(first['median_ps'])}, p95 {duration(first['p95_ps'])}, {counted(outliers, 'outlier')}."
+        )
+        if first["inferred_from"]:
+            say(f"No step is marked: these are inferred from {first['inferred_from']}.", "dim")
+        notable = sorted(
+            rows,
+            key=lambda row: (
+                not row["straggler"],
+                not row["is_outlier"],
+                row["is_outlier"] * -row["duration_ps"],
+            ),
+        )
+        shown = sorted(notable[:limit], key=lambda row: row["step"])
+        print_rows(
+            [row | {"outlier": "outlier" if row["is_outlier"] else None} for row in shown],
+            headers,
+            limit,
+        )
+        if len(rows) > limit:
+            say(
+                f"Cut to {limit:,} rows, stragglers and outliers first: raise --limit, or use --format csv or json.",
+                "dim",
+            )
+
+
+def devices(result: DuckDBPyRelation, limit: int) -> None:
+    headers = {
+        "host": "host",
+        "device": "device",
+        "span_ps": "span",
+        "busy_ps": "busy",
+        "busy_share": "of span",
+        "idle_ps": "idle",
+        "idle_share": "of span",
+        "wait_ps": "waiting",
+        "collective_ps": "collectives",
+        "exposed_collective_ps": "exposed",
+        "exposed_share": "of span",
+    }
+    for rows in _runs(fetch(result)):
+        print_rows(
+            [row | {"device": row["device"].removeprefix("/device:")} for row in rows],
+            headers,
+            limit,
+        )
+        if len(rows) > 1 and (span := sum(row["span_ps"] for row in rows)):
+            say(
+                f"Busy {percent(sum(row['busy_ps'] for row in rows) / span)} of {duration(span)}, over {len(rows)} devices."
+            )
+
+
+def memory(result: DuckDBPyRelation, limit: int) -> None:
+    headers = {
+        "host": "host",
+        "allocator": "allocator",
+        "peak_bytes": "peak",
+        "capacity_bytes": "capacity",
+        "peak_share": "share",
+        "peak_at_ps": "at",
+    }
+    alive = {"framework_op": "op", "shape": "shape", "count": "blocks", "size_bytes": "size"}
+    for rows in _runs(fetch(result)):
+        print_rows(rows, headers, limit)
+        for row in rows[:limit]:
+            unseen = row["peak_bytes"] - row["alive_bytes"]
+            say()
+            say(
+                f"Alive at the peak of {row['allocator']} on {row['host']}: {size(row['alive_bytes'])} from this capture"
+                + (f", and {size(unseen)} reserved or from before it." if unseen > 0 else ".")
+            )
+            print_rows(row["alive"], alive, min(limit, ALIVE_ROWS))
+
+
+def roofline(result: DuckDBPyRelation, limit: int) -> None:
+    headers = {
+        "name": "name",
+        "count": "count",
+        "self_ps": "self time",
+        "flops_per_second": "rate",
+        "flops_share": "of peak",
+        "bandwidth_share": "of bandwidth",
+        "intensity": "FLOP/byte",
+        "bound": "bound",
+        "module": "module",
+    }
+    for rows in _runs(_leading(result, limit)):
+        print_rows(rows, headers, limit)
+        for reason in sorted({row["reason"] for row in rows[:limit] if row["reason"]}):
+            say(f"Where an op has no share: {reason}.", "dim")
+
+
+def diff_summary(result: DuckDBPyRelation, limit: int) -> None:
+    titles = {
+        "step_time_ps": "step time",
+        "busy_ps": "busy, per step",
+        "exposed_collective_ps": "exposed communication",
+        "peak_bytes": "peak memory",
+        "steps": "steps",
+    }
+    rows = []
+    for row in fetch(result):
+        figure = row["figure"]
+        units = {"base": figure, "new": figure, "change": f"change_{figure}", "spread": figure}
+        texts = {
+            name: None if row[name] is None else for_people(unit, row[name])
+            for name, unit in units.items()
+        }
+        rows.append(row | texts | {"figure": titles[figure]})
+    print_rows(
+        rows,
+        {
+            "figure": "",
+            "base": "base",
+            "new": "new",
+            "change": "change",
+            "change_share": "",
+            "spread": "spread",
+        },
+        len(rows),
+    )
+
+
+def diff(result: DuckDBPyRelation, limit: int) -> None:
+    headers = {
+        "name": "per step",
+        "base_ps_per_step": "base",
+        "new_ps_per_step": "new",
+        "change_ps_per_step": "change",
+        "change_share": "",
+        "status": "status",
+    }
+    rows = fetch(result.filter("status <> 'same'"), limit + 1)
+    say()
+    print_rows(
+        _named(rows),
+        headers | {name: name for name in ("scope", "source", "category", "shape")},
+        limit,
+    )
+    if not rows:
+        say("No op changed.")
+
+
+def _leading(result: DuckDBPyRelation, limit: int) -> Rows:
+    """One row more of each run than is shown."""
+    placed = result.select("*, row_number() OVER () AS place")
+    ranked = placed.select("*, place - min(place) OVER (PARTITION BY run) AS rank")
+    return fetch(ranked.filter(f"rank <= {limit}").order("place"))
+
+
+def _named(rows: Rows) -> Rows:
+    return [row | {"name": "(none)" if row["name"] is None else row["name"]} for row in rows]
+
+
+def _runs(rows: Rows) -> Iterator[Rows]:
+    for place, (run, same) in enumerate(groupby(rows, key=lambda row: row["run"])):
+        if place:
+            say()
+        say(f"Run {run}", "bold")
+        yield list(same)

@@ -1,0 +1,2 @@
+-- Whether answers show a device. A selection of devices replaces this.
+(device, by_default) AS by_default

@@ -1,0 +1,2 @@
+-- Whether answers count a step. A selection of steps replaces this.
+(step) AS true

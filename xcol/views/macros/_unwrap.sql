@@ -1,0 +1,2 @@
+-- Takes off one layer of jvp(...) and transpose(...).
+(path) AS regexp_replace(path, '\b(?:jvp|transpose)\(((?:[^()]|\([^()]*\))*)\)', '\1', 'g')

@@ -1,0 +1,2 @@
+-- The same 64 bits, read as unsigned.
+(bits) AS bits::BIGINT::BIT::UBIGINT

@@ -1,0 +1,2 @@
+-- _op_totals, unless steps are selected.
+FROM _op_totals

@@ -1,0 +1,63 @@
+-- One row for each kind of op, with what the HLO adds to its stats.
+-- stored
+WITH instruction AS MATERIALIZED (
+    SELECT
+        trace, program_id, module, computation_id, position, name, category, shape, framework_op,
+        source, if(opcode = 'fusion', called_computation_ids[1], NULL) AS body_id
+    FROM hlo_instructions
+),
+-- A fusion that names no framework op stands for the last of its instructions that does.
+body AS (
+    SELECT
+        trace, program_id, computation_id AS body_id,
+        arg_max(framework_op, position) AS framework_op, arg_max_null(source, position) AS source
+    FROM instruction
+    WHERE contains(framework_op, '/')
+    GROUP BY ALL
+),
+hlo AS (
+    SELECT DISTINCT ON (trace, program_id, name)
+        trace, program_id, name AS instruction, module, category, shape,
+        coalesce(instruction.framework_op, body.framework_op) AS framework_op,
+        if(instruction.framework_op IS NULL, coalesce(body.source, instruction.source), instruction.source) AS source
+    FROM instruction LEFT JOIN body USING (trace, program_id, body_id)
+    ORDER BY trace, program_id, name, computation_id DESC
+),
+-- On a TPU, a program is named by the events that run it.
+tpu_module AS (
+    SELECT
+        trace,
+        try_cast(regexp_extract(name, '\((\d+)\)$', 1) AS UBIGINT) AS program_id,
+        min(regexp_replace(name, '\(\d+\)$', '')) AS module
+    FROM _kind_facts
+    WHERE line IN ('XLA Modules', 'Sparse Core Modules')
+    GROUP BY ALL
+),
+described AS (
+    SELECT
+        op.* EXCLUDE (hlo_module, instruction, event_name) REPLACE (
+            coalesce(op.category, hlo.category) AS category,
+            coalesce(op.shape, hlo.shape) AS shape,
+            coalesce(op.framework_op, hlo.framework_op) AS framework_op,
+            coalesce(op.source, hlo.source) AS source
+        ),
+        coalesce(hlo_module, hlo.module, tpu_module.module) AS module,
+        coalesce(op.instruction, op.framework_op, event_name) AS op
+    FROM _op_identities AS op
+    LEFT JOIN hlo USING (trace, program_id, instruction)
+    LEFT JOIN tpu_module USING (trace, program_id)
+)
+SELECT
+    *,
+    _scope_of(framework_op) AS scope,
+    regexp_matches(framework_op, '\btranspose\(|(^|/)(gradient_tape|gradients(_\d+)?)/') AS is_backward,
+    -- The category where there is one; an instruction is named after its opcode by default.
+    lower(replace(if(category IS NULL OR category LIKE 'async-%', op, category), '_', '-')) AS opcode,
+    coalesce(regexp_matches(
+        opcode,
+        '^(all-reduce|all-gather|(ragged-)?all-to-all|reduce-scatter|collective|nccl|horovod|crossreplicasum)'
+    ), false) OR coalesce(regexp_matches(kernel, '(?i)^(void )?(nccl|rccl|msccl)'), false) AS is_collective,
+    coalesce(regexp_matches(opcode, '-done(\.|$)|^(infeed|outfeed)') OR category LIKE '%-done', false) AS is_wait,
+    -- Where a trace has an accelerator's ops, those of the host only feed it.
+    device_type <> 'CPU' OR bool_and(device_type = 'CPU') OVER (PARTITION BY trace) AS is_device_op
+FROM described

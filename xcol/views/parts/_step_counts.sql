@@ -1,0 +1,3 @@
+-- One row for each trace that has steps: how many are counted.
+-- stored
+SELECT trace, count(*) AS steps FROM steps WHERE _is_selected(step) GROUP BY ALL

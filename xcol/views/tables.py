@@ -1,0 +1,60 @@
+"""The views that read a dataset's files. All others are built on these."""
+
+import glob
+import json
+import os
+
+from xcol.sources.location import LocalPath, Location
+from xcol.store.folder import TABLES, StoredTrace
+from xcol.views.sql_text import column_types, empty_table, literal, literal_list
+
+TRACE_COLUMNS = {
+    "trace": "VARCHAR",
+    "run": "VARCHAR",
+    "host": "VARCHAR",
+    "path": "VARCHAR",
+    "size_bytes": "BIGINT",
+    "start_time_ns": "BIGINT",
+    "stop_time_ns": "BIGINT",
+    "event_count": "BIGINT",
+    "errors": "VARCHAR[]",
+    "warnings": "VARCHAR[]",
+    "hostnames": "VARCHAR[]",
+    "mixed_clocks": "BOOLEAN",
+    "invalid_utf8": "BIGINT",
+    "truncated_at": "BIGINT",
+}
+
+
+def traces_sql(traces: list[StoredTrace], names: dict[str, tuple[str, str]]) -> str:
+    rows = []
+    for trace in traces:
+        run, host = names[trace.manifest["trace"]]
+        row = trace.manifest | {"run": run, "host": host}
+        rows.append({name: row[name] for name in TRACE_COLUMNS})
+    structure = literal(json.dumps([TRACE_COLUMNS]))
+    return f"SELECT unnest(from_json({literal(json.dumps(rows))}, {structure}), max_depth := 2)"
+
+
+def table_sql(traces: list[StoredTrace], table: str) -> str:
+    files = [file for trace in traces for file in trace.files(table)]
+    if not files:
+        return empty_table({"trace": "VARCHAR"} | column_types(TABLES[table]))
+    # A file's name starts with its trace's key. A constant is cheaper still.
+    key = (
+        literal(traces[0].manifest["trace"])
+        if len(traces) == 1
+        else "parse_filename(filename)[:12]"
+    )
+    return f"SELECT {key} AS trace, * FROM {read_parquet(files)}"
+
+
+def read_parquet(files: list[Location]) -> str:
+    """Neither `*` nor `name=value` in a path may mean anything."""
+    return f"read_parquet({literal_list(map(_duckdb_path, files))}, hive_partitioning := false)"
+
+
+def _duckdb_path(file: Location) -> str:
+    if isinstance(file, LocalPath):
+        return glob.escape(os.path.abspath(file.path))
+    return glob.escape(file.filesystem.unstrip_protocol(file.path))  # type: ignore[attr-defined]
