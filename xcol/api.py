@@ -5,7 +5,7 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from xcol.errors import XcolError, warn
-from xcol.sources.discover import Source, TraceFile, as_list, discover, is_bytes
+from xcol.sources.discover import Bytes, Source, TraceFile, as_list, discover
 from xcol.sources.location import LocalPath, StrPath, locate
 from xcol.store.cache import Cache
 from xcol.store.folder import FORMAT_VERSION, DatasetFolder, StoredTrace
@@ -61,7 +61,7 @@ def open_dataset(
     """Opens a dataset, or raw traces through the per-user cache. One bad trace fails it all."""
     folders, raw = [], []
     for item in as_list(source):
-        folder = None if is_bytes(item) else DatasetFolder(locate(item))
+        folder = None if isinstance(item, Bytes) else DatasetFolder(locate(item))
         if folder is not None and folder.exists():
             folders.append(folder)
         else:

@@ -105,7 +105,8 @@ def _with_kinds(
                 held["event_metadata"] = [
                     pa.concat_batches(held["event_metadata"] or [_no_entries()])
                 ]
-            new = _describe(batch, decoder, *(batches[0] for batches in held.values()), places)
+            planes, lines, entries = (batches[0] for batches in held.values())
+            new = _describe(batch, decoder, planes, lines, entries, places)
             kinds = new if kinds is None else pa.concat_batches([kinds, new])
         elif output.table == "events" and kinds is not None:
             yield batch, kinds

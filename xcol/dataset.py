@@ -1,5 +1,6 @@
 """An open set of traces, and every question that can be asked of it."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from duckdb import DuckDBPyRelation
@@ -7,7 +8,9 @@ from duckdb import DuckDBPyRelation
 from xcol.answers import selection
 from xcol.answers.selection import Filters, Names
 from xcol.answers.top import top_sql
+from xcol.attach.tables import attached_definitions
 from xcol.errors import XcolError, warn
+from xcol.sources.discover import as_list
 from xcol.sources.location import StrPath
 from xcol.store.cache import Cache
 from xcol.store.folder import TABLES, DatasetFolder, StoredTrace
@@ -101,15 +104,49 @@ class Dataset:
     ) -> "Comparison":
         """All that `diff` knows, and `verdict().fails_above(percent)` for CI."""
         from xcol.answers.diff import Comparison
-        from xcol.api import open_dataset
 
-        sides = (self, base_run), (new if isinstance(new, Dataset) else open_dataset(new), new_run)
+        sides = (self, base_run), (_opened(new), new_run)
         catalogs = [
             side.catalog(**{**filters, "run": run or filters.get("run")}) for side, run in sides
         ]
         for catalog in catalogs:
             warn_of_losses(catalog)
         return Comparison(*catalogs)
+
+    def report(
+        self, output: StrPath, *, base: "Dataset | StrPath | None" = None, **filters: Unpack[Filters]
+    ) -> None:
+        """Writes one self-contained HTML page of findings and plots; with `base`, what changed too."""
+        from xcol.report.page import write_report
+
+        write_report(self, output, None if base is None else _opened(base), filters)
+
+    def export(
+        self,
+        output: StrPath,
+        *,
+        time: str | tuple[int | None, int | None] | None = None,
+        plane: Names = None,
+        where: str | None = None,
+        **filters: Unpack[Filters],
+    ) -> int:
+        """Writes a slice for Perfetto (.json, .json.gz) or XProf (.xplane.pb); gives its event count.
+
+        `time` is a range such as "1.5s:2s", or two times in picoseconds. `where` is SQL on `events`.
+        """
+        from xcol.export.write import export_slice
+
+        return export_slice(self, output, time=time, plane=plane, where=where, filters=filters)
+
+    def attach(
+        self, *files: StrPath | Iterable[StrPath], run: str | None = None, kind: str | None = None
+    ) -> DuckDBPyRelation:
+        """Stores what the run asked for; gives a row for each file: its kind, and its row count."""
+        from xcol.attach.store import attach_files
+
+        attached = attach_files(self, [file for group in files for file in as_list(group)], run, kind)
+        self._catalogs.clear()
+        return self.sql(attached)
 
     def catalog(self, **filters: Unpack[Filters]) -> Catalog:
         """The views, narrowed by the filters."""
@@ -146,6 +183,7 @@ class Dataset:
             return lambda: Definition(tables.table_sql(traces, name))
 
         definitions = {f"_{name}": table(name) for name in TABLES}
+        definitions |= attached_definitions(self.folders)
         return definitions | {"_traces": lambda: Definition(tables.traces_sql(traces, self.names))}
 
     def _answer(self, query: str, order: str, reason: str, filters: Filters) -> DuckDBPyRelation:
@@ -185,6 +223,12 @@ class Dataset:
         from xcol.display.notebook import html_table
 
         return html_table(self.info())
+
+
+def _opened(source: Dataset | StrPath) -> Dataset:
+    from xcol.api import open_dataset
+
+    return source if isinstance(source, Dataset) else open_dataset(source)
 
 
 def warn_of_losses(catalog: Catalog) -> None:

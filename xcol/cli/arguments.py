@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from xcol import __version__
 from xcol.answers.top import CHOICES
+from xcol.attach import KINDS
 
 SOURCE_HELP = "a dataset, a trace, a folder of traces, a glob or a URL"
 
@@ -66,6 +67,22 @@ def build_parser() -> argparse.ArgumentParser:
     add("--new-run", metavar="NAME", help="the run of NEW, if it has several")
     add("--summary", action="store_true", help="give only the headline figures")
     add("--fail-above", metavar="PERCENT", type=PERCENT, help="exit 3 if the step time rose more")
+
+    add = command("report", "write one page of findings and plots", _source, _filters)
+    add("-o", "--output", metavar="FILE.html", required=True)
+    add("--base", metavar="BASE", help="also show what changed since this source")
+
+    add = command("export", "write a slice for Perfetto or XProf", _source, _filters)
+    add("-o", "--output", metavar="FILE", required=True, help="*.json, *.json.gz or *.xplane.pb")
+    add("--time", metavar="A:B", help="only events that overlap this range, such as 1.5s:2s")
+    add("--plane", metavar="NAME", action="append", help="only this plane (may repeat)")
+    add("--where", metavar="SQL", help="only the rows of `events` for which this holds")
+
+    add = command("attach", "store Triton, Cloud Batch or TensorFlow files in a dataset", _output)
+    add("source", metavar="DATASET")
+    add("files", metavar="FILE", nargs="+")
+    add("--run", metavar="NAME", help="the run that they describe, if the dataset has several")
+    add("--kind", choices=KINDS, help="what the files are, if that is unclear")
 
     add = command("cache", "show or clear the per-user cache")
     add("action", nargs="?", choices=["show", "clear"], default="show")

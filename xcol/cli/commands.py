@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from xcol.cli.progress import progress_bar
 from xcol.display.values import counted, duration, percent, printable, size
 from xcol.errors import XcolError, warn
+from xcol.sources.location import locate
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation
@@ -37,7 +38,7 @@ def convert(arguments: Namespace) -> None:
         )
         print(
             f"Converted {counted(len(manifests), 'trace')} into "
-            f"{printable(str(outcome.converted[0].folder.root))}: {counted(events, 'event')}, "
+            f"{_shown(arguments.output)}: {counted(events, 'event')}, "
             f"{size(read)} to {size(written)}, in {elapsed}."
         )
     if outcome.skipped:
@@ -101,6 +102,23 @@ def diff(arguments: Namespace) -> int:
     return LIMIT_PASSED if fails else 0
 
 
+def report(arguments: Namespace) -> None:
+    base = arguments.base and _open(arguments.base)
+    _open(arguments.source).report(arguments.output, base=base, **_filters(arguments))
+    print(f"Wrote {_shown(arguments.output)}.")
+
+
+def export(arguments: Namespace) -> None:
+    options = _picked(arguments, "time", "plane", "where") | _filters(arguments)
+    events = _open(arguments.source).export(arguments.output, **options)
+    print(f"Wrote {counted(events, 'event')} to {_shown(arguments.output)}.")
+
+
+def attach(arguments: Namespace) -> None:
+    attached = _open(arguments.source).attach(arguments.files, **_picked(arguments, "run", "kind"))
+    _print(attached, arguments, "sql")
+
+
 def cache(arguments: Namespace) -> None:
     from xcol.store.cache import Cache, size_cap
 
@@ -108,12 +126,12 @@ def cache(arguments: Namespace) -> None:
     if arguments.action == "clear":
         kept = store.trim(0)
         print(
-            f"Cleared {printable(str(store.root))}"
+            f"Cleared {_shown(store.root)}"
             + (f", but for {size(kept)} in use." if kept else ".")
         )
     else:
         print(
-            f"{printable(str(store.root))} holds {size(sum(store.sizes().values()))} of at most {size(size_cap())}."
+            f"{_shown(store.root)} holds {size(sum(store.sizes().values()))} of at most {size(size_cap())}."
         )
 
 
@@ -122,6 +140,10 @@ def _open(source: str) -> "Dataset":
 
     with progress_bar() as start:
         return open_dataset(source, start_progress=start)
+
+
+def _shown(path: object) -> str:
+    return printable(str(locate(str(path))))
 
 
 def _picked(arguments: Namespace, *names: str) -> dict[str, Any]:

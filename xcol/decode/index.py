@@ -63,7 +63,8 @@ def index_trace(content: Content, pool: Executor, salvage: bool = False) -> Inde
             "capture fewer steps."
         )
     outliner = _outliner(content)
-    headers, planes = [], []
+    headers: list[tuple[int, bytes]] = []
+    planes: list[Part] = []
     line_spans: list[tuple[int, int, int]] = []
     cut_off = content.cut_off
     try:

@@ -1,6 +1,7 @@
 """Divides a trace's events into batches, so that each timeline reaches nesting in order."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from xcol.decode import _native, index
@@ -42,7 +43,7 @@ def plan_tasks(timelines: list[list[Piece]]) -> Iterator[Task]:
         else:
             groups = list(_groups(pieces))
             needs_sort = not _is_ordered(pieces)
-            for group, following in zip(groups, groups[1:], strict=False):
+            for group, following in pairwise(groups):
                 yield Task(group, _earliest_start(following), needs_sort)
             yield Task(groups[-1], None, needs_sort)
     if shared:

@@ -17,6 +17,13 @@ from xcol.decode._native import (
     VETOES_OP,
 )
 
+# Numbers that seldom change stay in an event's kind. All others go to the `numbers` table.
+STEADY_NUMBERS = """
+    program_id symbol_id flops model_flops bytes_accessed device_ordinal device_id is_eager
+    index_on_host replica_id queue_id core_type process_id _r _a _pt _ct num_output_edges
+    num_output_control_edges theoretical_occupancy_pct occupancy_min_grid_size
+    occupancy_suggested_block_size
+"""
 STAT_ROLES = {
     "hlo_op": MARKS_OP,
     "tf_op": MARKS_OP,
@@ -26,11 +33,7 @@ STAT_ROLES = {
     "bytes_allocated": VETOES_OP,
     "device_offset_ps": DEVICE_OFFSET,
     "device_duration_ps": DEVICE_DURATION,
-    # Numbers that seldom change. All others go to the `numbers` table.
-    **dict.fromkeys(
-        ["program_id", "symbol_id", "flops", "model_flops", "bytes_accessed", "device_ordinal", "device_id", "is_eager", "index_on_host", "replica_id", "queue_id", "core_type", "process_id", "_r", "_a", "_pt", "_ct", "num_output_edges", "num_output_control_edges", "theoretical_occupancy_pct", "occupancy_min_grid_size", "occupancy_suggested_block_size"],
-        STAYS_IN_KIND,
-    ),
+    **dict.fromkeys(STEADY_NUMBERS.split(), STAYS_IN_KIND),
 }
 
 # `name:Type`, or a stage of tf.data.

@@ -4,14 +4,15 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
-from typing import BinaryIO, NamedTuple, TypeGuard
+from typing import BinaryIO, NamedTuple
 
 import xxhash
 
 from xcol.errors import XcolError, naming
 from xcol.sources.location import Location, StrPath, locate
 
-Source = StrPath | bytes | bytearray | memoryview
+Bytes = bytes | bytearray | memoryview
+Source = StrPath | Bytes
 TRACE_SUFFIX = re.compile(r"\.(xplane\.pb|xspace\.pb|xplane\.riegeli)(\.gz)?$", re.IGNORECASE)
 KEY_ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"
 
@@ -33,7 +34,7 @@ class TraceFile(NamedTuple):
 
 
 def as_list(sources: Source | Iterable[Source]) -> list[Source]:
-    if isinstance(sources, bytes | bytearray | memoryview | str) or not isinstance(
+    if isinstance(sources, Bytes | str) or not isinstance(
         sources, Iterable
     ):
         return [sources]
@@ -47,12 +48,12 @@ def discover(sources: list[Source], name: str | None = None) -> tuple[list[Trace
     """
     if not sources:
         raise XcolError("no source was given. Name a trace, a folder, a glob or a URL.")
-    if name is not None and (len(sources) > 1 or not is_bytes(sources[0])):
+    if name is not None and (len(sources) > 1 or not isinstance(sources[0], Bytes)):
         raise XcolError("name= names one source of bytes. Files are known by their paths.")
     traces: dict[str, TraceFile] = {}
     problems = []
     for source in sources:
-        if isinstance(source, bytes | bytearray | memoryview):
+        if isinstance(source, Bytes):
             trace = _from_bytes(bytes(source), name)
             traces[trace.key] = trace
             continue
@@ -71,10 +72,6 @@ def discover(sources: list[Source], name: str | None = None) -> tuple[list[Trace
             except XcolError as error:
                 problems.append(str(error))
     return list(traces.values()), problems
-
-
-def is_bytes(source: object) -> TypeGuard[bytes]:
-    return isinstance(source, bytes | bytearray | memoryview)
 
 
 def _from_bytes(data: bytes, name: str | None) -> TraceFile:

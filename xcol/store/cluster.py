@@ -1,6 +1,6 @@
 """Runs the per-trace job on a Dask cluster that already exists."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any
@@ -13,7 +13,7 @@ from xcol.store.job import Job, Progress, run_job
 
 def run_on_cluster(
     jobs: list[Job], scheduler: Any, threads: int | None, progress: Progress | None
-) -> Iterator[StoredTrace | XcolError]:
+) -> Generator[StoredTrace | XcolError]:
     """`scheduler` is a client or an address."""
     try:
         import distributed

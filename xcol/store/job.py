@@ -1,11 +1,11 @@
 """The job that threads and clusters share: one trace into one dataset, whole or not at all."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
 from contextlib import closing
 from importlib import import_module
 from threading import Event
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from xcol.decode.index import index_trace
 from xcol.errors import XcolError, naming
@@ -75,7 +75,7 @@ def _convert(job: Job, pool: Executor, threads: int, progress: Progress) -> Stor
         "stamp": trace.stamp,
         "digest": digest.result(),
     }
-    manifest = {"trace": trace.key, "version": version, "run_name": job.run_name}
+    manifest: dict[str, Any] = {"trace": trace.key, "version": version, "run_name": job.run_name}
     manifest |= source | files | decoder.summary()
     with naming(str(folder.root)):
         try:
@@ -89,7 +89,7 @@ def _convert(job: Job, pool: Executor, threads: int, progress: Progress) -> Stor
 
 def run_on_threads(
     jobs: list[Job], threads: int, progress: Progress | None
-) -> Iterator[StoredTrace | XcolError]:
+) -> Generator[StoredTrace | XcolError]:
     stopping = Event()
 
     def report(done: float) -> None:

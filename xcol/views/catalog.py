@@ -69,18 +69,22 @@ class Catalog:
         self._has_stored = False
         # DuckDB makes this folder only if it spills.
         spill = os.path.join(tempfile.gettempdir(), f"xcol-{os.urandom(8).hex()}")
-        self.connection = duckdb.connect(
+        self._database = duckdb.connect(
             config={"autoinstall_known_extensions": False, "temp_directory": spill}
         )
-        self.connection.execute("SET enable_progress_bar = false")
+        self.connection = self._database.cursor()
         remote = (root.filesystem for root in roots if not isinstance(root, LocalPath))  # type: ignore[attr-defined]
         for filesystem in {type(filesystem): filesystem for filesystem in remote}.values():
-            self.connection.register_filesystem(filesystem)
-        # A relation may outlive its dataset, so leases last as long as the connection does.
-        weakref.finalize(self.connection, lambda *leases: None, self._cache, lease)
+            self._database.register_filesystem(filesystem)
+        self._leases = self._cache, lease
+        self._hold_leases()
+
+    def _hold_leases(self) -> None:
+        """A relation may outlive its dataset, so leases last as long as its connection does."""
+        weakref.finalize(self.connection, lambda *leases: None, self._database, self._leases)
 
     def close(self) -> None:
-        self.connection.close()
+        self._database.close()
         self._cache.close()
 
     def sql(self, query: str, params: Any = None) -> duckdb.DuckDBPyRelation:
@@ -145,6 +149,12 @@ class Catalog:
         return self._digests[name]
 
     def _prepare(self, names: list[str]) -> None:
+        try:
+            self.connection.execute("SELECT 1").fetchall()
+        except duckdb.Error:
+            # The caller is still reading an earlier result, which a connection has one of at a time.
+            self.connection = self._database.cursor()
+            self._hold_leases()
         self._has_stored = False
         for name in names:
             self._create(name)

@@ -33,7 +33,7 @@ def same_words(
 ) -> cython.bint:
     """Not memcmp: its wide loads would wait for the words that were only just stored."""
     at: int64_t
-    for at in range(size):
+    for at in range(size):  # noqa: SIM110
         if a[at] != b[at]:
             return False
     return True

@@ -99,7 +99,7 @@ class Rows:
         point_at(self.buffers, cython.address(self.columns))
 
     @staticmethod
-    def from_columns(count: int32_t, columns: dict) -> Rows:
+    def from_columns(count: int32_t, columns: dict) -> object:
         """The inverse of `event_columns`."""
         rows: Rows = Rows(count)
         for name, width in COLUMNS.items():

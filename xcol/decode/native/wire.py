@@ -36,11 +36,7 @@ class MalformedError(Exception):
 @cython.nogil
 @cython.exceptval(check=False)
 def cursor_over(data: cython.p_const_uchar, size: int64_t) -> Cursor:
-    cursor: Cursor
-    cursor.at = data
-    cursor.end = data + size
-    cursor.failed = False
-    return cursor
+    return Cursor(data, data + size, False)
 
 
 @cython.cfunc
