@@ -114,7 +114,11 @@ class Dataset:
         return Comparison(*catalogs)
 
     def report(
-        self, output: StrPath, *, base: "Dataset | StrPath | None" = None, **filters: Unpack[Filters]
+        self,
+        output: StrPath,
+        *,
+        base: "Dataset | StrPath | None" = None,
+        **filters: Unpack[Filters],
     ) -> None:
         """Writes one self-contained HTML page of findings and plots; with `base`, what changed too."""
         from xcol.report.page import write_report
@@ -144,7 +148,9 @@ class Dataset:
         """Stores what the run asked for; gives a row for each file: its kind, and its row count."""
         from xcol.attach.store import attach_files
 
-        attached = attach_files(self, [file for group in files for file in as_list(group)], run, kind)
+        attached = attach_files(
+            self, [file for group in files for file in as_list(group)], run, kind
+        )
         self._catalogs.clear()
         return self.sql(attached)
 
@@ -159,6 +165,8 @@ class Dataset:
         chosen = (*keys, *device, steps if steps is None else selection.step_bounds(steps))
         if chosen not in self._catalogs:
             definitions = self._tables(keys) | selection.answer_definitions()
+            if len({self.names[key][0] for key in keys}) == len(keys):
+                definitions |= selection.SINGLE_HOST_DEFINITIONS
             if device:
                 whole = self.catalog(run=filters.get("run"), host=filters.get("host"))
                 definitions |= selection.device_definitions(selection.choose_planes(whole, device))

@@ -8,10 +8,22 @@ from typing import TypedDict
 from xcol.errors import XcolError
 from xcol.views.catalog import Catalog, Lazy, from_folder
 from xcol.views.library import Definition
-from xcol.views.sql_text import literal_list
+from xcol.views.sql_text import empty_table, literal_list
 
 Names = str | Iterable[str] | None
 StepRange = str | int | range | slice | tuple[int | None, int | None] | None
+
+
+# With one host a run there is no straggler, and looking for one would take a scan of all ops.
+STRAGGLER_COLUMNS = {
+    "run": "VARCHAR",
+    "run_step": "BIGINT",
+    "straggler": "VARCHAR",
+    "straggler_wait_ps": "BIGINT",
+}
+SINGLE_HOST_DEFINITIONS: dict[str, Lazy] = {
+    "_stragglers": lambda: Definition(empty_table(STRAGGLER_COLUMNS))
+}
 
 
 class Filters(TypedDict, total=False):

@@ -3,10 +3,11 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain
 from typing import TYPE_CHECKING, TextIO
 
 from xcol.display.values import printable
+from xcol.errors import XcolError
 from xcol.views.sql_text import literal
 
 if TYPE_CHECKING:
@@ -62,9 +63,12 @@ def _columns(relation: "DuckDBPyRelation") -> list[tuple[str, str]]:
 
 
 def _lines(relation: "DuckDBPyRelation", line: str) -> Iterator[list[str]]:
-    rows = relation.select(f"{line} AS line").iter_rows(ROWS_AT_ONCE)
-    while lines := [text for (text,) in islice(rows, ROWS_AT_ONCE)]:
-        yield lines
+    # Arrow is the one way in which a relation streams.
+    try:
+        for batch in relation.select(f"{line} AS line").to_arrow_reader(ROWS_AT_ONCE):
+            yield batch.column(0).to_pylist()
+    except OSError as error:  # how a query's error comes through Arrow
+        raise XcolError(" ".join(str(error).partition("\n\nLINE")[0].split())) from None
 
 
 def _json_text(value: str, kind: str) -> str:

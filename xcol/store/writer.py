@@ -33,7 +33,8 @@ LONG_OPTIONS: dict[str, Any] = {
         "bits",
     ],
     "compression": "lz4",
-    "write_statistics": False,
+    # A kind belongs to one line, so its range lets a query pass over the row groups of all others.
+    "write_statistics": ["event_id", "kind_id"],
     "write_batch_size": 1 << 17,
     "max_rows_per_page": 1 << 17,
 }

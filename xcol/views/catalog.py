@@ -72,6 +72,8 @@ class Catalog:
         self._database = duckdb.connect(
             config={"autoinstall_known_extensions": False, "temp_directory": spill}
         )
+        # Row counts of Parquet joins are guessed badly, and this plan is quadratic if too low.
+        self._database.execute("SET GLOBAL asof_loop_join_threshold = 0")
         self.connection = self._database.cursor()
         remote = (root.filesystem for root in roots if not isinstance(root, LocalPath))  # type: ignore[attr-defined]
         for filesystem in {type(filesystem): filesystem for filesystem in remote}.values():

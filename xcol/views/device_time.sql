@@ -1,44 +1,41 @@
 -- One row for each device that ran ops: how its time divides. Overlapping ops count once. The host
 -- is a device only in a trace without an accelerator.
 -- stored
-WITH op AS MATERIALIZED (
+WITH op AS (
     SELECT
-        trace, device, start_ps, end_ps, is_wait, is_collective,
-        self_ps = duration_ps AND NOT is_collective AS hides_collectives
+        device_no, start_ps, end_ps, is_wait, is_collective,
+        self_ps = duration_ps AND NOT is_collective AS can_hide
     FROM _counted_ops
     WHERE is_device_op AND start_ps IS NOT NULL
 ),
-hiding AS (
-    FROM op WHERE (trace, device) IN (SELECT (trace, device) FROM _op_kinds WHERE is_collective)
-),
--- Exposed time is what the collectives add to the union of the ops that could hide them.
-member AS (
-    SELECT 'busy' AS part, trace, device, start_ps, end_ps FROM op
-    UNION ALL
-    SELECT 'wait', trace, device, start_ps, end_ps FROM op WHERE is_wait
-    UNION ALL
-    SELECT 'collective', trace, device, start_ps, end_ps FROM op WHERE is_collective
-    UNION ALL
-    SELECT 'hiding', trace, device, start_ps, end_ps FROM hiding WHERE hides_collectives
-    UNION ALL
-    SELECT 'both', trace, device, start_ps, end_ps FROM hiding WHERE hides_collectives OR is_collective
-),
-covered AS (
-    SELECT part, trace, device, _newly_covered(start_ps, end_ps, max(end_ps) OVER (
-        PARTITION BY part, trace, device ORDER BY start_ps
-        ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
-    )) AS time_ps
-    FROM member
+-- What each op adds to the union of each set that it is in.
+added AS (
+    SELECT
+        device_no,
+        _newly_covered(start_ps, end_ps, true, max(end_ps) OVER earlier) AS busy,
+        _newly_covered(start_ps, end_ps, is_wait, max(if(is_wait, end_ps, NULL)) OVER earlier) AS wait,
+        _newly_covered(
+            start_ps, end_ps, is_collective, max(if(is_collective, end_ps, NULL)) OVER earlier
+        ) AS collective,
+        _newly_covered(start_ps, end_ps, can_hide, max(if(can_hide, end_ps, NULL)) OVER earlier) AS hiding,
+        _newly_covered(
+            start_ps, end_ps, can_hide OR is_collective,
+            max(if(can_hide OR is_collective, end_ps, NULL)) OVER earlier
+        ) AS either
+    FROM op
+    WINDOW earlier AS (
+        PARTITION BY device_no ORDER BY start_ps ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+    )
 ),
 total AS (
     SELECT
-        trace,
-        device,
-        sum(if(part = 'busy', time_ps, 0))::BIGINT AS busy_ps,
-        sum(if(part = 'wait', time_ps, 0))::BIGINT AS wait_ps,
-        sum(if(part = 'collective', time_ps, 0))::BIGINT AS collective_ps,
-        sum(CASE part WHEN 'both' THEN time_ps WHEN 'hiding' THEN -time_ps ELSE 0 END)::BIGINT AS exposed_ps
-    FROM (SELECT part, trace, device, sum(time_ps) AS time_ps FROM covered GROUP BY ALL)
+        device_no,
+        sum(busy)::BIGINT AS busy_ps,
+        sum(wait)::BIGINT AS wait_ps,
+        sum(collective)::BIGINT AS collective_ps,
+        -- What the collectives add to the ops that could hide them.
+        sum(either - hiding)::BIGINT AS exposed_ps
+    FROM added
     GROUP BY ALL
 )
 SELECT
@@ -55,4 +52,7 @@ SELECT
     collective_ps,  -- the union of its collectives
     exposed_ps
         AS exposed_collective_ps  -- the part of that in which no other leaf op runs
-FROM total JOIN _device_spans USING (trace, device) JOIN _traces USING (trace)
+FROM total
+JOIN _devices USING (device_no)
+JOIN _device_spans USING (trace, device)
+JOIN _traces USING (trace)

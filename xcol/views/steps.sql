@@ -8,11 +8,6 @@ WITH on_device AS (
     FROM _device_step_spans
     GROUP BY ALL
 ),
-marker AS (
-    FROM _markers
-    WHERE trace IN (SELECT trace FROM _step_methods WHERE method = 'marker')
-        OR (has_own_number AND group_id IS NOT NULL)
-),
 timed AS (
     SELECT
         trace,
@@ -21,7 +16,7 @@ timed AS (
         if(by_device, on_device.start_ps, marker.start_ps) AS start_ps,
         if(by_device, duration_ps, marker.end_ps - marker.start_ps) AS duration_ps,
         coalesce(has_own_number, false) AS has_own_number
-    FROM on_device FULL JOIN marker USING (trace, step)
+    FROM on_device FULL JOIN _step_markers AS marker USING (trace, step)
 )
 SELECT
     trace,

@@ -4,7 +4,7 @@ WITH shared_run AS (
     SELECT trace FROM _traces QUALIFY count(*) OVER (PARTITION BY run) > 1
 ),
 waiting AS (
-    SELECT trace, step, sum(self_ps) / count(DISTINCT device) AS collective_ps
+    SELECT trace, step, sum(self_ps) / count(DISTINCT device_no) AS collective_ps
     FROM _stepped_ops SEMI JOIN shared_run USING (trace)
     WHERE is_collective AND is_device_op
     GROUP BY ALL

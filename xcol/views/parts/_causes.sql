@@ -1,4 +1,5 @@
--- One row for each event that brought work onto its timeline: where and when that was asked for.
+-- One row for each event that brought work onto a timeline without markers: where and when that
+-- was asked for.
 -- stored
 WITH linked AS (
     FROM _kind_facts SEMI JOIN (FROM _step_methods WHERE method = 'marker') USING (trace)
@@ -8,7 +9,7 @@ WITH linked AS (
 -- work that is the work before it, not its step.
 consumer_kind AS (
     SELECT trace, kind_id, timeline, consumer_type AS type, consumer_at AS position
-    FROM linked
+    FROM linked ANTI JOIN _markers USING (trace, timeline)
     WHERE consumer_at IS NOT NULL AND consumer_type <> 15 AND NOT starts_with(coalesce(name, ''), 'end: ')
 ),
 producer_kind AS (
@@ -34,6 +35,6 @@ caused AS (
 )
 FROM caused
 QUALIFY coalesce(end_ps > max(end_ps) OVER (
-    PARTITION BY trace, timeline ORDER BY start_ps, end_ps DESC, event_id, cause_ps
+    PARTITION BY timeline ORDER BY start_ps, end_ps DESC, event_id, cause_ps
     ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
 ), true)

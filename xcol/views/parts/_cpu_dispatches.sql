@@ -13,9 +13,9 @@ cpu_run AS (
         trace, link_program, bits, start_ps,
         row_number() OVER (PARTITION BY trace ORDER BY start_ps) AS place,
         count(*) OVER (PARTITION BY trace) AS total
-    FROM _launches
-    WHERE link = 'run_id'
+    FROM _marked_launches
+    WHERE link = 'run'
 )
-SELECT trace, 'run_id' AS link, link_program, bits, dispatch.timeline, dispatch.start_ps AS launch_ps
+SELECT trace, 'run' AS link, link_program, bits, dispatch.timeline, dispatch.start_ps AS launch_ps
 FROM cpu_run JOIN dispatch USING (trace, place, total)
 QUALIFY bool_and(dispatch.start_ps <= cpu_run.start_ps) OVER (PARTITION BY trace)

@@ -9,7 +9,7 @@ SELECT
 FROM _counted_ops
 WHERE is_device_op AND start_ps IS NOT NULL
 WINDOW earlier AS (
-    PARTITION BY trace, device ORDER BY start_ps, end_ps DESC, event_id
+    PARTITION BY device_no ORDER BY start_ps, end_ps DESC, event_id
     ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
 )
 QUALIFY idle_to_ps > idle_from_ps

@@ -7,7 +7,7 @@ SELECT
     line_index,
     line.name AS line,
     line.id AS line_id,
-    hash(plane.name, line.id) AS timeline,
+    hash(trace, plane.name, line.id) AS timeline,
     line.base_ps,
     line.is_derived,
     metadata_id,

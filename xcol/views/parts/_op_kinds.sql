@@ -58,6 +58,5 @@ SELECT
         '^(all-reduce|all-gather|(ragged-)?all-to-all|reduce-scatter|collective|nccl|horovod|crossreplicasum)'
     ), false) OR coalesce(regexp_matches(kernel, '(?i)^(void )?(nccl|rccl|msccl)'), false) AS is_collective,
     coalesce(regexp_matches(opcode, '-done(\.|$)|^(infeed|outfeed)') OR category LIKE '%-done', false) AS is_wait,
-    -- Where a trace has an accelerator's ops, those of the host only feed it.
-    device_type <> 'CPU' OR bool_and(device_type = 'CPU') OVER (PARTITION BY trace) AS is_device_op
-FROM described
+    hash(program_id, module) AS program_key
+FROM described JOIN _devices USING (trace, device)

@@ -2,20 +2,20 @@
 SELECT
     trace,
     kind_id,
-    device,
-    is_device_op,
+    device_no,
     timeline,
-    program_id,
-    module,
+    method,
     CASE
-        WHEN method = 'group_id' THEN 'group_id'
-        WHEN method = 'marker' AND device_type = 'GPU' THEN 'correlation_id'
-        WHEN device_type = 'CPU' THEN 'run_id'
+        WHEN method = 'group_id' THEN 'group'
+        WHEN method = 'marker' AND device_type = 'GPU' THEN 'correlation'
+        WHEN device_type = 'CPU' THEN 'run'
     END AS link,
+    -- Each program counts its own runs.
+    if(link = 'run', program_key, 0) AS link_program,
     CASE link
-        WHEN 'group_id' THEN group_at
-        WHEN 'correlation_id' THEN correlation_at
-        WHEN 'run_id' THEN run_at
+        WHEN 'group' THEN group_at
+        WHEN 'correlation' THEN correlation_at
+        WHEN 'run' THEN run_at
     END AS position
 FROM _op_kinds JOIN _step_methods USING (trace)
 WHERE position IS NOT NULL AND num_occurrences IS NULL

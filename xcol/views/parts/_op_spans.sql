@@ -4,6 +4,7 @@ SELECT
     event_id,
     kind_id,
     device,
+    device_no,
     is_device_op,
     is_collective,
     is_wait,

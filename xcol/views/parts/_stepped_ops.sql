@@ -1,13 +1,16 @@
 -- _op_spans, with the step of each op.
 WITH linked AS (
-    SELECT
-        trace, event_id, link, bits,
-        if(link = 'run_id', coalesce(program_id, 0), 0) AS link_program
-    FROM _numbers JOIN _op_links USING (trace, kind_id, position)
-)
+    SELECT trace, event_id, step
+    FROM _numbers
+    JOIN _op_links USING (trace, kind_id, position)
+    JOIN _launch_steps USING (trace, device_no, link, link_program, bits)
+),
+framed AS (FROM _devices ANTI JOIN _marker_devices USING (device_no)),
+frame AS (FROM _step_frames)
 SELECT op.*, step
 FROM (FROM _op_spans SEMI JOIN _op_links USING (trace, kind_id)) AS op
-JOIN linked USING (trace, event_id)
-LEFT JOIN _launch_steps USING (trace, device, link, link_program, bits)
+LEFT JOIN linked USING (trace, event_id)
 UNION ALL
-SELECT * EXCLUDE (by_marker) FROM _unlinked_ops
+FROM _ops_within('framed', 'frame')
+UNION ALL
+FROM _ops_in_markers

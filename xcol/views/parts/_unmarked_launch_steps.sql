@@ -1,0 +1,22 @@
+-- One row for each launch whose step needs no marker: a group of the file's own, or a run of the
+-- main program.
+-- stored
+WITH unmarked AS (
+    FROM _op_links
+    WHERE link = 'group' OR (trace, link_program) IN (SELECT (trace, program_key) FROM _main_programs)
+),
+launch AS MATERIALIZED (FROM _launches_of('unmarked')),
+numbered AS (
+    SELECT trace, group_id AS bits, min(step) AS step
+    FROM _markers
+    WHERE has_own_number AND group_id IS NOT NULL
+    GROUP BY ALL
+)
+SELECT launch.*, coalesce(numbered.step, bits) AS step
+FROM launch LEFT JOIN numbered USING (trace, bits)
+-- Among numbered steps, a group without a marker is other work, and its id no step number.
+WHERE link = 'group' AND (numbered.step IS NOT NULL OR trace NOT IN (SELECT trace FROM numbered))
+UNION ALL
+SELECT *, row_number() OVER (PARTITION BY device_no ORDER BY start_ps) - 1
+FROM launch
+WHERE link = 'run'
