@@ -1,14 +1,15 @@
 """The ways in: convert traces, or open them."""
 
+import shutil
 from collections.abc import Callable, Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Any
 
 from xcol.errors import XcolError, warn
 from xcol.sources.discover import Bytes, Source, TraceFile, as_list, discover
 from xcol.sources.location import LocalPath, StrPath, locate
 from xcol.store.cache import Cache
-from xcol.store.folder import FORMAT_VERSION, DatasetFolder, StoredTrace
+from xcol.store.folder import FORMAT_VERSION, TABLES, DatasetFolder, StoredTrace
 
 if TYPE_CHECKING:
     from xcol.dataset import Dataset
@@ -83,26 +84,40 @@ def _through_cache(
     traces: list[TraceFile], cache: Cache, threads: int | None, start_progress: StartProgress | None
 ) -> list[StoredTrace]:
     entries = cache.lease(
-        [f"{FORMAT_VERSION} {trace.key} {trace.path} {trace.stamp}" for trace in traces]
+        [f"{FORMAT_VERSION}:{trace.key}:{trace.path}:{trace.stamp}" for trace in traces]
     )
     folders = [DatasetFolder(LocalPath(str(entry))) for entry in entries]
-    missing = [
-        (trace, folder)
-        for trace, folder in zip(traces, folders, strict=True)
-        if not folder.latest_versions()
-        or not trace.size  # a pipe has no size, and no stamp to trust
-    ]
+    stored = {trace.manifest["trace"]: trace for folder in folders for trace in _intact(folder)}
+    missing = [pair for pair in zip(traces, folders, strict=True) if pair[0].key not in stored]
     if missing:
         from xcol.decode.threads import thread_count
         from xcol.store.job import Job, run_on_threads
 
-        progress = (
-            start_progress(sum(trace.size for trace, _ in missing)) if start_progress else None
-        )
+        total = sum(trace.size for trace, _ in missing)
+        progress = start_progress(total) if start_progress else None
         jobs = [Job(trace, folder) for trace, folder in missing]
+        problems = set()
         with closing(run_on_threads(jobs, thread_count(threads), progress)) as results:
-            problems = sorted(str(result) for result in results if isinstance(result, XcolError))
+            for result in results:
+                if isinstance(result, XcolError):
+                    problems.add(str(result))
+                else:
+                    stored[result.manifest["trace"]] = result
+                    result.folder.sweep()
         cache.trim()
         if problems:
-            raise XcolError("\n".join(problems))
-    return [trace for folder in folders for trace in folder.traces()]
+            raise XcolError("\n".join(sorted(problems)))
+    # A run's name depends on the folder that is searched, which the entry may not remember.
+    for trace in traces:
+        stored[trace.key].manifest["log_folder"] = trace.log_folder
+    return [stored[trace.key] for trace in traces]
+
+
+def _intact(entry: DatasetFolder) -> list[StoredTrace]:
+    """A cache is fair game for cleaners, so an entry that has lost a file is filled anew."""
+    with suppress(XcolError):
+        traces = entry.traces()
+        if all(file.exists() for trace in traces for name in TABLES for file in trace.files(name)):
+            return traces
+    shutil.rmtree(entry.root.path, ignore_errors=True)
+    return []

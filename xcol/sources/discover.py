@@ -9,7 +9,7 @@ from typing import BinaryIO, NamedTuple
 import xxhash
 
 from xcol.errors import XcolError, naming
-from xcol.sources.location import Location, StrPath, locate
+from xcol.sources.location import WILDCARD, Location, StrPath, locate
 
 Bytes = bytes | bytearray | memoryview
 Source = StrPath | Bytes
@@ -24,6 +24,7 @@ class TraceFile(NamedTuple):
     size: int
     stamp: str
     content: Location | bytes
+    log_folder: str = ""  # the folder that was searched to find it, in full
 
     @property
     def name(self) -> str:
@@ -34,9 +35,9 @@ class TraceFile(NamedTuple):
 
 
 def as_list(sources: Source | Iterable[Source]) -> list[Source]:
-    if isinstance(sources, Bytes | str) or not isinstance(
-        sources, Iterable
-    ):
+    if isinstance(sources, io.IOBase):
+        raise XcolError("an open file was given. Give its path, or its bytes.")
+    if isinstance(sources, Bytes | str) or not isinstance(sources, Iterable):
         return [sources]
     return list(sources)
 
@@ -58,7 +59,7 @@ def discover(sources: list[Source], name: str | None = None) -> tuple[list[Trace
             traces[trace.key] = trace
             continue
         try:
-            files = _trace_files(locate(source))
+            log_folder, files = _trace_files(locate(source))
         except XcolError as error:
             problems.append(str(error))
             continue
@@ -66,9 +67,10 @@ def discover(sources: list[Source], name: str | None = None) -> tuple[list[Trace
             try:
                 with naming(str(file)):
                     key = _key(file.identity())
-                    traces.setdefault(
-                        key, TraceFile(str(file), file.absolute(), key, *file.info(), file)
+                    found = TraceFile(
+                        str(file), file.absolute(), key, *file.info(), file, log_folder
                     )
+                    traces.setdefault(key, found)
             except XcolError as error:
                 problems.append(str(error))
     return list(traces.values()), problems
@@ -86,26 +88,27 @@ def _key(identity: str) -> str:
     return "".join(KEY_ALPHABET[number >> 5 * place & 31] for place in range(12))
 
 
-def _trace_files(location: Location) -> list[Location]:
+def _trace_files(location: Location) -> tuple[str, list[Location]]:
+    """The folder that is searched, if any, and the traces."""
     with naming(str(location)):
         if location.is_file():
-            return [location]
+            return "", [location]
         # A path that exists is never a pattern, whatever its characters.
-        if location.exists():
-            files: list[Location] = list(_traces_below(location))
-        elif matches := re.search(r"[*?[]", location.path) and location.glob():
-            files = [file for match in matches for file in _traces_below(match)]
-            # `*.bin` asks for these very files; `run/*` asks for the traces among many.
-            if not files and not location.name.endswith("*"):
-                files = [match for match in matches if match.is_file()]
-        else:
-            raise XcolError(f"{location} does not exist. Check the path.")
+        is_pattern = WILDCARD.search(location.path) and not location.exists()
+        folder, matches = location.glob() if is_pattern else (location, [location])
+        if not (matches if is_pattern else location.exists()):
+            cause = "matches nothing" if is_pattern else "does not exist"
+            raise XcolError(f"{location} {cause}. Check the path.")
+        files = [file for match in matches for file in _traces_below(match)]
+        # `*.bin` asks for these very files; `run/*` asks for the traces among many.
+        if not files and not location.name.endswith("*"):
+            files = [match for match in matches if match.is_file()]
     if not files:
         raise XcolError(
             f"{location} holds no trace (*.xplane.pb, *.xspace.pb, *.xplane.riegeli, or one of "
             "them gzipped). Name the profiler's log folder, or the trace file itself."
         )
-    return files
+    return folder.absolute(), files
 
 
 def _traces_below(location: Location) -> Iterator[Location]:

@@ -4,19 +4,28 @@ import glob
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
-from typing import BinaryIO, NamedTuple
+from stat import S_ISREG
+from typing import BinaryIO, NamedTuple, TypeVar
 
 from xcol.errors import XcolError
 
 StrPath = str | os.PathLike[str]
+WILDCARD = re.compile(r"[*?[]")
+PARTIAL = ".partial"
+Made = TypeVar("Made")
 
 
 class FileInfo(NamedTuple):
     size: int
     stamp: str  # changes whenever the file does
+
+    @classmethod
+    def unrepeatable(cls, size: int) -> "FileInfo":
+        """For a file whose changes nothing tells of, such as a pipe."""
+        return cls(size, os.urandom(8).hex())
 
 
 class Location(ABC):
@@ -57,7 +66,8 @@ class Location(ABC):
         """The files below this folder."""
 
     @abstractmethod
-    def glob(self) -> list["Location"]: ...
+    def glob(self) -> tuple["Location", list["Location"]]:
+        """The folder in which this pattern starts, and what the pattern matches."""
 
     @abstractmethod
     def open(self) -> AbstractContextManager[BinaryIO]: ...
@@ -67,12 +77,27 @@ class Location(ABC):
         """A new file, which appears whole or not at all. It may pass through `staging`."""
 
     @abstractmethod
+    def write_once(self, content: bytes, staging: "Location") -> None:
+        """As `create`, but of all who write here only the first succeeds."""
+
+    @abstractmethod
     def remove(self) -> None:
         """Removes a file, if it is there."""
 
     def read_bytes(self) -> bytes:
         with self.open() as file:
             return file.read()
+
+    def read_each(self, names: list[str]) -> list[bytes]:
+        """The contents of these files of this folder."""
+        return [(self / name).read_bytes() for name in names]
+
+    def unfinished_uploads(self) -> list[tuple[str, Callable[[], None]]]:
+        """The file name of each upload begun below this folder, and what aborts it."""
+        return []
+
+    def remove_if_empty(self) -> None:  # noqa: B027
+        """Removes a folder that holds nothing. A bucket has no such folders."""
 
 
 class LocalPath(Location):
@@ -107,6 +132,8 @@ class LocalPath(Location):
 
     def info(self) -> FileInfo:
         stat = os.stat(self.path)
+        if not S_ISREG(stat.st_mode):
+            return FileInfo.unrepeatable(0)
         return FileInfo(stat.st_size, f"{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}")
 
     def names(self) -> list[str]:
@@ -125,41 +152,83 @@ class LocalPath(Location):
                 subfolders.clear()
                 continue
             seen.add(real)
-            subfolders.sort()
+            # A run is named after its folder, not after a link to it such as `latest`.
+            subfolders.sort(key=lambda name: (os.path.islink(os.path.join(folder, name)), name))
             yield from (LocalPath(os.path.join(folder, name)) for name in sorted(files))
 
-    def glob(self) -> list[Location]:
-        return [LocalPath(path) for path in sorted(glob.glob(self.path, recursive=True))]
+    def glob(self) -> tuple[Location, list[Location]]:
+        # A folder that exists is no pattern: `logs[1]/*.pb` looks in `logs[1]`.
+        base = os.path.dirname(self.path)
+        while base != os.path.dirname(base) and not os.path.isdir(base):
+            base = os.path.dirname(base)
+        paths = glob.glob(glob.escape(base) + self.path[len(base) :], recursive=True)
+        return LocalPath(base or "."), [LocalPath(path) for path in sorted(paths)]
 
     def open(self) -> BinaryIO:
         return open(self.path, "rb")
 
+    def create(self, staging: Location) -> AbstractContextManager[BinaryIO]:
+        return self._staged(staging, os.replace)
+
+    def write_once(self, content: bytes, staging: Location) -> None:
+        with self._staged(staging, _rename_unless_taken) as file:
+            file.write(content)
+
     @contextmanager
-    def create(self, staging: Location) -> Iterator[BinaryIO]:
-        partial = LocalPath(staging.path) / f"{self.name}.{os.urandom(4).hex()}.partial"
-        os.makedirs(staging.path, exist_ok=True)
+    def _staged(self, staging: Location, rename: Callable[[str, str], None]) -> Iterator[BinaryIO]:
+        partial = LocalPath(staging.path) / f"{self.name}.{os.urandom(4).hex()}{PARTIAL}"
         try:
-            with open(partial.path, "wb") as file:
+            with _in_folder(partial.path, lambda: open(partial.path, "wb")) as file:
                 yield file
-            os.makedirs(os.path.dirname(self.path) or ".", exist_ok=True)
-            os.replace(partial.path, self.path)
+            _in_folder(self.path, lambda: rename(partial.path, self.path))
         except BaseException:
-            partial.remove()
+            with suppress(OSError):
+                partial.remove()
             raise
 
     def remove(self) -> None:
         with suppress(FileNotFoundError):
             os.remove(self.path)
 
+    def remove_if_empty(self) -> None:
+        with suppress(OSError):
+            os.rmdir(self.path)
+
+
+def _in_folder(path: str, make: Callable[[], Made]) -> Made:
+    """Makes a file and its folder, which another process may remove for as long as it is empty."""
+    for _ in range(3):
+        with suppress(FileNotFoundError):
+            return make()
+        with suppress(FileExistsError, FileNotFoundError):
+            os.makedirs(os.path.dirname(path))
+    return make()
+
+
+def _rename_unless_taken(source: str, target: str) -> None:
+    try:
+        os.link(source, target)
+    except (FileExistsError, FileNotFoundError):
+        raise
+    except OSError:  # this file system has no hard links
+        if os.path.exists(target):
+            raise FileExistsError(target) from None
+        os.rename(source, target)
+    LocalPath(source).remove()
+
 
 def locate(source: StrPath) -> Location:
     text = os.fspath(source)
     if not text:
         raise XcolError("an empty path was given. Name a file or a folder.")
+    if "\0" in text:
+        raise XcolError("a path holds a NUL character. Give a trace's content as bytes, not text.")
+    if chained := re.match(r"(\w+::)+\w+://", text):
+        raise XcolError(f"{chained[0]}... is a chained URL. Give the plain URL.")
     if text.startswith("file://"):
         from urllib.request import url2pathname
 
-        return LocalPath(url2pathname(text.removeprefix("file://")))
+        return LocalPath(url2pathname(re.sub("^file://(localhost(?=/))?", "", text)))
     # A scheme has two letters or more, so C://logs is a path.
     if re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", text):
         from xcol.sources.remote import RemotePath

@@ -17,7 +17,7 @@ from pathlib import Path
 import xxhash
 
 from xcol import __version__
-from xcol.errors import XcolError, naming
+from xcol.errors import XcolError
 
 DEFAULT_CAP = "10GB"
 SIZE_UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
@@ -27,12 +27,12 @@ LOCK_TIMEOUT_S = 600
 
 def cache_folder() -> Path:
     if chosen := os.environ.get("XCOL_CACHE_DIR"):
-        return Path(chosen).expanduser().absolute()
+        return Path(os.path.expanduser(chosen)).absolute()
     variable, default = {
         "win32": ("LOCALAPPDATA", "~/AppData/Local"),
         "darwin": ("XDG_CACHE_HOME", "~/Library/Caches"),
     }.get(sys.platform, ("XDG_CACHE_HOME", "~/.cache"))
-    return Path(os.environ.get(variable) or default).expanduser() / "xcol"
+    return Path(os.path.expanduser(os.environ.get(variable) or default), "xcol").absolute()
 
 
 def size_cap() -> int:
@@ -47,9 +47,9 @@ def _lock(path: Path, timeout: float = LOCK_TIMEOUT_S) -> sqlite3.Connection:
     connection = sqlite3.connect(path, timeout=timeout, check_same_thread=False)
     try:
         connection.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
-    except sqlite3.Error as error:
+    except sqlite3.Error:
         connection.close()
-        raise OSError(f"cannot be locked ({error}); XCOL_CACHE_DIR names another folder") from None
+        raise
     return connection
 
 
@@ -62,20 +62,26 @@ class Cache:
 
     @contextmanager
     def _exclusive(self) -> Iterator[None]:
-        with naming(f"the cache {self.root}"):
+        try:
             self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
             for folder in (self._entries, self._leases):
                 folder.mkdir(mode=0o700, exist_ok=True)
             with closing(_lock(self.root / "lock")):
                 yield
+        except (OSError, sqlite3.Error) as error:
+            raise XcolError(
+                f"the cache {self.root} cannot be written: {getattr(error, 'strerror', error)}. "
+                "Set XCOL_CACHE_DIR to a folder that can be, or convert the traces to a dataset."
+            ) from None
 
     def lease(self, identities: list[str]) -> list[Path]:
         """An entry's folder for each identity, kept for as long as this object is."""
         names = [xxhash.xxh3_128_hexdigest(f"{__version__} {text}".encode()) for text in identities]
         with self._exclusive():
             if self._lease is None:
-                self._lease = self._leases / f"{os.urandom(16).hex()}.lock"
-                self.release = weakref.finalize(self, _end_lease, self._lease, _lock(self._lease))
+                lease = self._leases / f"{os.urandom(16).hex()}.lock"
+                self.release = weakref.finalize(self, _end_lease, lease, _lock(lease), os.getpid())
+                self._lease = lease
             with self._lease.with_suffix(".txt").open("a", encoding="ascii") as listing:
                 listing.writelines(f"{name}\n" for name in names)
             for name in names:
@@ -91,7 +97,7 @@ class Cache:
     def sizes(self) -> dict[Path, int]:
         """The entries, least recently used first."""
         entries = [path for path in self._entries.glob("*") if ENTRY_NAME.fullmatch(path.name)]
-        return {entry: _size_of(entry) for entry in sorted(entries, key=os.path.getmtime)}
+        return {entry: _size_of(entry) for entry in sorted(entries, key=_last_used)}
 
     def trim(self, cap: int | None = None) -> int:
         """Evicts entries that are not in use until the rest fit; gives the size of the rest."""
@@ -99,32 +105,37 @@ class Cache:
         with self._exclusive():
             sizes = self.sizes()
             total = sum(sizes.values())
-            if total > cap or cap == 0:
-                in_use = self._in_use()
-                for entry, size in sizes.items():
-                    if entry.name not in in_use and (total > cap or cap == 0):
-                        # Manifests first: half a removal must not pass for a whole trace.
-                        shutil.rmtree(entry / "traces", ignore_errors=True)
-                        shutil.rmtree(entry, ignore_errors=True)
-                        total -= size
+            in_use = self._in_use()
+            for entry, size in sizes.items():
+                if entry.name not in in_use and (total > cap or not size):
+                    shutil.rmtree(entry, ignore_errors=True)
+                    total -= size
         return total
 
     def _in_use(self) -> set[str]:
         names: set[str] = set()
         for lease in self._leases.glob("*.lock"):
             try:
-                _end_lease(lease, _lock(lease, timeout=0))
-            except OSError:
+                _end_lease(lease, _lock(lease, timeout=0), os.getpid())
+            except sqlite3.Error:
                 with suppress(FileNotFoundError):
                     names.update(lease.with_suffix(".txt").read_text(encoding="ascii").split())
         return names
 
 
-def _end_lease(lease: Path, lock: sqlite3.Connection) -> None:
+def _end_lease(lease: Path, lock: sqlite3.Connection, owner: int) -> None:
+    if owner != os.getpid():  # a forked child leaves its parent's lease alone
+        return
     lock.close()
     for path in (lease.with_suffix(".txt"), lease):
         with suppress(OSError):
             path.unlink()
+
+
+def _last_used(entry: Path) -> int:
+    with suppress(FileNotFoundError):
+        return entry.stat().st_mtime_ns
+    return 0
 
 
 def _size_of(entry: Path) -> int:

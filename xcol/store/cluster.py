@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from xcol.decode.threads import thread_count
-from xcol.errors import XcolError, missing_extra
+from xcol.errors import XcolError, missing_extra, warn
 from xcol.store.folder import StoredTrace
 from xcol.store.job import Job, Progress, run_job
 
@@ -26,17 +26,21 @@ def run_on_cluster(
                 client = stack.enter_context(distributed.Client(scheduler, set_as_default=False))
             except (OSError, ValueError) as error:
                 raise XcolError(f"no Dask scheduler answers: {error}. Check its address.") from None
+        if jobs and not client.nthreads():
+            warn("the Dask cluster has no workers yet: waiting for one.")
         futures = {client.submit(_Work(job, threads), pure=False): job.trace for job in jobs}
         stack.callback(client.cancel, list(futures))
         for future in distributed.as_completed(futures, loop=client.loop):
             trace = futures[future]
             try:
-                yield future.result()
+                result = future.result()
             except Exception as error:
-                yield XcolError(
-                    f"{trace.label} failed on the cluster ({type(error).__name__}: {error}). "
+                result = XcolError(
+                    f"{trace.label} failed on the cluster ({type(error).__name__}: "
+                    f"{' '.join(str(error).split())}). "
                     "Check that the workers run and have xcol, then run the command again."
                 )
+            yield result
             if progress:
                 progress(trace.size)
 

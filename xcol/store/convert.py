@@ -1,14 +1,14 @@
-"""Grows a dataset: decides which traces are new, changed or known, and has the new ones converted."""
+"""Grows a dataset: decides which traces are new, changed or known, and converts the new ones."""
 
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any, NamedTuple
 
 from xcol.decode.threads import thread_count
 from xcol.errors import XcolError, naming
 from xcol.sources.content import open_packed
-from xcol.sources.discover import Source, TraceFile, discover
+from xcol.sources.discover import Bytes, Source, TraceFile, discover
 from xcol.sources.location import StrPath, locate
 from xcol.store.folder import DatasetFolder, StoredTrace
 from xcol.store.job import Job, Progress, run_on_threads
@@ -39,9 +39,15 @@ def convert_traces(
     traces, problems = discover(sources, name)
     outcome = Outcome([], [], [], problems)
     if not traces:
+        _refuse_datasets(sources)
         return outcome
-    is_new = folder.ensure()
+    with naming(str(folder.root)):
+        had_folder = folder.root.exists()
+    is_new = not folder.exists()
+    is_ours = False
     try:
+        folder.ensure()
+        is_ours = True
         jobs = [
             Job(trace, folder, replaces, run_name or known_run, salvage)
             for trace, replaces, known_run in _select(traces, folder, run_name, overwrite, outcome)
@@ -55,26 +61,39 @@ def convert_traces(
             results = run_on_cluster(jobs, scheduler, threads, progress)
         with closing(results):
             for result in results:
-                if isinstance(result, XcolError):
-                    problems.append(str(result))
-                else:
-                    outcome.converted.append(result)
-                    if result.manifest["truncated_at"] is not None:
-                        outcome.remarks.append(
-                            f"{result.manifest['path']} is truncated: only its whole planes or records are kept"
-                        )
+                _record(result, outcome)
+        folder.ensure()  # a failing convert beside this one may have taken the marker back
+        folder.sweep()
     except XcolError as error:
         problems.append(str(error))
-    with naming(str(folder.root)):
-        if is_new and not outcome.converted:
+    if is_new and problems and not outcome.converted:
+        if is_ours or not had_folder:
             folder.remove_if_unused()
-        else:
-            # A failing convert beside this one may have taken the marker back.
-            if not folder.exists():
-                folder.write_marker()
-            folder.sweep()
+        if not had_folder:
+            folder.root.remove_if_empty()
     problems[:] = sorted(set(problems))
     return outcome
+
+
+def _refuse_datasets(sources: list[Source]) -> None:
+    for source in sources:
+        dataset = None
+        with suppress(XcolError):
+            if not isinstance(source, Bytes) and DatasetFolder(root := locate(source)).exists():
+                dataset = root
+        if dataset:
+            raise XcolError(f"{dataset} is a dataset already. Query it, or copy its folder.")
+
+
+def _record(result: StoredTrace | XcolError, outcome: Outcome) -> None:
+    if isinstance(result, XcolError):
+        outcome.problems.append(str(result))
+        return
+    outcome.converted.append(result)
+    if result.manifest["truncated_at"] is not None:
+        outcome.remarks.append(
+            f"{result.manifest['path']} is truncated: only its whole planes or records are kept"
+        )
 
 
 def _select(
@@ -119,13 +138,14 @@ def _select(
                 )
             if run_name and same["run_name"] != run_name:
                 with naming(str(folder.root)):
-                    folder.commit(same | {"run_name": run_name})
+                    folder.amend(same | {"run_name": run_name})
     return selected
 
 
 def _twin(trace: TraceFile, manifests: list[dict[str, Any]]) -> dict[str, Any] | None:
     """The one of these stored traces that has the file's bytes."""
-    if not any(manifest["size_bytes"] == trace.size for manifest in manifests):
+    # A pipe has no size, and can be read only once.
+    if not trace.size or all(manifest["size_bytes"] != trace.size for manifest in manifests):
         return None
     with naming(trace.label), open_packed(trace) as file:
         digest = file.digest()

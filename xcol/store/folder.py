@@ -1,19 +1,21 @@
 """A dataset's folder: its marker, its committed traces, and the removal of litter.
 
-Nothing is locked, so buckets and clusters work as disks do. Each attempt at a trace has a version
-that is later than any before it, and is committed by its manifest, which is written last. Readers
-take a trace's latest committed version, so all earlier ones can be removed.
+Nothing is locked, so buckets and clusters work as disks do. An attempt at a trace writes its files
+under a version of its own, and then commits them with a manifest, which can be written only once:
+of two attempts the first to finish stands, and the other never disturbs a reader. To replace a
+trace is to write the manifest of its next generation. Readers take the latest generation.
 """
 
 import json
 import os
 import re
 import time
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
 from typing import Any, BinaryIO, NamedTuple
 
 from xcol.errors import XcolError, naming
-from xcol.sources.location import LocalPath, Location
+from xcol.sources.location import PARTIAL, Location
 
 FORMAT_VERSION = 1
 MARKER = "xcol.json"
@@ -30,9 +32,16 @@ TABLES = {
     "events": "Event",
     "numbers": "Number",
 }
-TRACE_FILE = re.compile(r"(?P<trace>[0-9a-z]{12})-(?P<version>[0-9a-f]{20})\b")
+SUBFOLDERS = (MANIFESTS, STAGING, *TABLES)
+# A version is a generation, the second in which the attempt began, and a random number.
+GENERATION_DIGITS = 6
+TRACE_FILE = re.compile(
+    r"(?P<trace>[0-9a-z]{12})-"
+    r"(?P<version>(?P<generation>[0-9a-f]{6})(?:(?P<began>[0-9a-f]{8})[0-9a-f]{6})?)[-.]"
+)
+MANIFEST_NAME = re.compile(r"[0-9a-z]{12}-[0-9a-f]+\.json")
 # An attempt that has not committed after this long is dead.
-ABANDONED_NS = 24 * 3600 * 10**9
+ABANDONED_S = 24 * 3600
 
 
 class StoredTrace(NamedTuple):
@@ -53,13 +62,16 @@ class DatasetFolder:
         """Whether this is a dataset; refuses one that is of a later format."""
         marker = self.root / MARKER
         with naming(str(self.root)):
-            if not marker.is_file():
+            # A URL that grants one file may refuse, or answer to, any name below it.
+            if self.root.is_file() or not marker.is_file():
                 return False
-            version = _read_json(marker).get("version")
-        if version != FORMAT_VERSION:
+            content = _parse(marker.read_bytes())
+        if content.get("format") != "xcol" or "version" not in content:
+            raise _damaged(marker)
+        if content["version"] != FORMAT_VERSION:
             raise XcolError(
-                f"{self.root} is a dataset of format version {version}, and this xcol reads "
-                f"version {FORMAT_VERSION}. Upgrade xcol."
+                f"{self.root} is a dataset of format version {content['version']}, and this xcol "
+                f"reads version {FORMAT_VERSION}. Upgrade xcol."
             )
         return True
 
@@ -70,93 +82,137 @@ class DatasetFolder:
         with naming(str(self.root)):
             if self.root.is_file():
                 raise XcolError(f"{self.root} is a file. Give a new folder for the dataset.")
-            staged = (self.root / STAGING).names()
-            foreign = [name for name in self.root.names() if name not in (STAGING, ".DS_Store")]
-            foreign += [name for name in staged if not name.startswith(MARKER)]
+            foreign = next(self._foreign_files(), None)
             # Another convert may have begun this dataset a moment ago.
             if foreign and not self.exists():
                 raise XcolError(
-                    f"{self.root} holds other files, such as {min(foreign)}, and is not a dataset. "
+                    f"{self.root} holds other files, such as {foreign}, and is not a dataset. "
                     "Give a new or empty folder."
                 )
-            self.write_marker()
+            marker = {"format": "xcol", "version": FORMAT_VERSION}
+            self._replace(self.root / MARKER, marker)
         return True
 
-    def write_marker(self) -> None:
-        with self.create(self.root / MARKER) as file:
-            file.write(json.dumps({"format": "xcol", "version": FORMAT_VERSION}).encode())
+    def _foreign_files(self) -> Iterator[str]:
+        for name in sorted(self.root.names()):
+            if name in SUBFOLDERS and not (self.root / name).is_file():
+                for inner in sorted((self.root / name).names()):
+                    if not TRACE_FILE.match(inner) and not _is_partial_marker(inner):
+                        yield f"{name}/{inner}"
+            elif name != ".DS_Store":
+                yield name
 
     def create(self, file: Location) -> AbstractContextManager[BinaryIO]:
         return file.create(self.root / STAGING)
 
     def commit(self, manifest: dict[str, Any]) -> None:
-        name = f"{manifest['trace']}-{manifest['version']}.json"
-        with self.create(self.root / MANIFESTS / name) as file:
-            file.write(json.dumps(manifest).encode())
+        """Fails if another attempt at this generation of the trace has committed."""
+        self._manifest_file(manifest).write_once(json.dumps(manifest).encode(), self.root / STAGING)
 
-    def latest_versions(self) -> dict[str, str]:
-        names = sorted((self.root / MANIFESTS).names())
-        return {match["trace"]: match["version"] for match in map(TRACE_FILE.match, names) if match}
+    def amend(self, manifest: dict[str, Any]) -> None:
+        self._replace(self._manifest_file(manifest), manifest)
 
-    def traces(self) -> list[StoredTrace]:
+    def _manifest_file(self, manifest: dict[str, Any]) -> Location:
+        generation = manifest["version"][:GENERATION_DIGITS]
+        return self.root / MANIFESTS / f"{manifest['trace']}-{generation}.json"
+
+    def _replace(self, target: Location, content: dict[str, Any]) -> None:
+        def write() -> None:
+            with self.create(target) as file:
+                file.write(json.dumps(content).encode())
+
+        try:
+            write()
+        except FileNotFoundError:  # a sweep took the staged file for one that was left behind
+            write()
+
+    def traces(self, key: str = "") -> list[StoredTrace]:
+        """The committed traces; with `key`, only that one."""
+        folder = self.root / MANIFESTS
         with naming(str(self.root)):
-            manifests: dict[str, dict[str, Any]] = {}
-            versions = self.latest_versions()
-            while missing := sorted(versions.keys() - manifests.keys()):
+            names = self._latest_manifests(key)
+            while True:
                 try:
-                    for trace in missing:
-                        file = self.root / MANIFESTS / f"{trace}-{versions[trace]}.json"
-                        manifests[trace] = _read_json(file)
-                except FileNotFoundError:
-                    # It was replaced since the listing.
-                    if versions == (versions := self.latest_versions()):
+                    contents = folder.read_each(names)
+                    break
+                except FileNotFoundError:  # unless it was replaced since the listing
+                    if names == (names := self._latest_manifests(key)):
                         raise
-        return [StoredTrace(self, manifest) for manifest in manifests.values()]
+        manifests = [_parse(content) for content in contents]
+        for name, manifest in zip(names, manifests, strict=True):
+            stem = f"{manifest.get('trace')}-{manifest.get('version')}"
+            if "parts" not in manifest or not stem.startswith(name.removesuffix(".json")):
+                raise _damaged(folder / name)
+        return [StoredTrace(self, manifest) for manifest in manifests]
+
+    def _latest_manifests(self, key: str) -> list[str]:
+        names = sorted(name for name in (self.root / MANIFESTS).names() if name.startswith(key))
+        latest = {name.partition("-")[0]: name for name in names if MANIFEST_NAME.fullmatch(name)}
+        return list(latest.values())
 
     def sweep(self) -> None:
-        """Removes replaced versions, and what killed attempts left behind."""
+        """Removes replaced generations, and what killed attempts left behind."""
+        live = {trace.manifest["trace"]: trace.manifest["version"] for trace in self.traces()}
         with naming(str(self.root)):
-            latest = self.latest_versions()
-            abandoned = _version_at(time.time_ns() - ABANDONED_NS)
-            for folder in (self.root / name for name in (MANIFESTS, STAGING, *TABLES)):
-                for name in folder.names():
-                    if match := TRACE_FILE.match(name):
-                        live, version = latest.get(match["trace"], ""), match["version"]
-                        is_litter = version < live or (version < abandoned and version != live)
-                    else:
-                        is_litter = name.startswith(MARKER) and _is_stale(folder / name)
-                    if is_litter:
-                        with suppress(PermissionError):  # on Windows, while a reader has it open
-                            (folder / name).remove()
+            files = [
+                self.root / folder / name
+                for folder in SUBFOLDERS
+                for name in (self.root / folder).names()
+                if _is_litter(name, live) or (folder == STAGING and self._is_abandoned(name))
+            ]
+            uploads = self.root.unfinished_uploads()
+            removals = [file.remove for file in files]
+            removals += [abort for name, abort in uploads if _is_litter(name, live)]
+            for remove in removals:
+                with suppress(PermissionError):  # on Windows, while a reader has it open
+                    remove()
+            (self.root / STAGING).remove_if_empty()
+
+    def _is_abandoned(self, name: str) -> bool:
+        with suppress(OSError):
+            staged = self.root / STAGING / name
+            age = time.time() - os.path.getmtime(staged.path)
+            return name.endswith(PARTIAL) and age > ABANDONED_S
+        return False
 
     def remove_if_unused(self) -> None:
         """Takes back a dataset that was made for traces that all failed."""
-        if any((self.root / name).names() for name in (MANIFESTS, STAGING, *TABLES)):
-            return
-        (self.root / MARKER).remove()
-        if isinstance(self.root, LocalPath):
-            for name in (MANIFESTS, STAGING, *TABLES, ""):
-                with suppress(OSError):
-                    os.rmdir((self.root / name).path)
+        with suppress(OSError):
+            if not any((self.root / name).names() for name in SUBFOLDERS):
+                (self.root / MARKER).remove()
+                for name in SUBFOLDERS:
+                    (self.root / name).remove_if_empty()
 
 
-def new_version(after: str = "") -> str:
-    """Later than `after` even where this machine's clock is behind."""
-    return _version_at(max(time.time_ns(), int(after[:16] or "0", 16) + 1))
+def new_version(replaces: str = "") -> str:
+    generation = int(replaces[:GENERATION_DIGITS] or "0", 16) + 1
+    return f"{generation:0{GENERATION_DIGITS}x}{int(time.time()):08x}{os.urandom(3).hex()}"
 
 
-def _version_at(time_ns: int) -> str:
-    return f"{time_ns:016x}{os.urandom(2).hex()}"
+def _is_partial_marker(name: str) -> bool:
+    return name.startswith(MARKER) and name.endswith(PARTIAL)
 
 
-def _is_stale(file: Location) -> bool:
-    with suppress(OSError):
-        return time.time_ns() - os.stat(file.path).st_mtime_ns > ABANDONED_NS
-    return False
+def _is_litter(name: str, live: dict[str, str]) -> bool:
+    """`live` is the committed version of each trace."""
+    if not (match := TRACE_FILE.match(name)):
+        return _is_partial_marker(name)
+    version = live.get(match["trace"], "")
+    if version.startswith(match["version"]):
+        return name.endswith(PARTIAL)
+    if match["generation"] <= version[:GENERATION_DIGITS]:
+        return True
+    return bool(match["began"]) and time.time() - int(match["began"], 16) > ABANDONED_S
 
 
-def _read_json(file: Location) -> dict[str, Any]:
-    with suppress(ValueError):
-        if isinstance(content := json.loads(file.read_bytes()), dict):
-            return content
-    raise XcolError(f"{file} is damaged. Restore it, or convert the traces into a new folder.")
+def _parse(content: bytes) -> dict[str, Any]:
+    with suppress(ValueError, RecursionError):
+        if isinstance(parsed := json.loads(content), dict):
+            return parsed
+    return {}
+
+
+def _damaged(file: Location) -> XcolError:
+    return XcolError(
+        f"{file} is damaged, or is not xcol's. Restore it, or convert the traces into a new folder."
+    )

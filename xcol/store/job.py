@@ -57,34 +57,50 @@ def _convert(job: Job, pool: Executor, threads: int, progress: Progress) -> Stor
                     progress(trace.size * output.events / (decoder.event_count or 1))
             with naming(str(folder.root)):
                 files = writer.finish()
-            digest.result()
+            manifest: dict[str, Any] = {"trace": trace.key, "version": version}
+            manifest["run_name"] = job.run_name
+            manifest |= _source_facts(trace) | {"digest": digest.result()}
+            manifest |= files | decoder.summary()
         except BaseException as error:
             writer.discard(error)
-            # A later attempt at this very trace has committed, and swept this one away.
-            if (
-                isinstance(error, XcolError)
-                and folder.latest_versions().get(trace.key, "") > version
-            ):
-                return next(
-                    rival for rival in folder.traces() if rival.manifest["trace"] == trace.key
-                )
+            # Another attempt at this very trace may have committed, and swept this one away.
+            if isinstance(error, XcolError) and (winner := _committed(job)):
+                return winner
             raise
-    source = {
-        "path": trace.path,
-        "size_bytes": trace.size,
-        "stamp": trace.stamp,
-        "digest": digest.result(),
-    }
-    manifest: dict[str, Any] = {"trace": trace.key, "version": version, "run_name": job.run_name}
-    manifest |= source | files | decoder.summary()
     with naming(str(folder.root)):
         try:
             folder.commit(manifest)
         except OSError as error:
-            if folder.latest_versions().get(trace.key) != version:
+            # The commit may have landed with only its answer lost, so this one may be the winner.
+            if version not in (stored.manifest["version"] for stored in folder.traces(trace.key)):
                 writer.discard(error)
+            if winner := _committed(job):
+                return winner
             raise
     return StoredTrace(folder, manifest)
+
+
+def _source_facts(trace: TraceFile) -> dict[str, Any]:
+    return {
+        "path": trace.path,
+        "log_folder": trace.log_folder,
+        "size_bytes": trace.size,
+        "stamp": trace.stamp,
+    }
+
+
+def _committed(job: Job) -> StoredTrace | None:
+    """The job's trace, if it has been stored since the job was planned."""
+    for stored in job.folder.traces(job.trace.key):
+        if stored.manifest["version"] == job.replaces:
+            return None
+        if stored.manifest["stamp"] != job.trace.stamp:
+            raise XcolError(
+                f"{job.trace.label} was converted into {job.folder.root} meanwhile, with other "
+                "content. Pass --overwrite to replace its trace."
+            )
+        return stored
+    return None
 
 
 def run_on_threads(

@@ -2,45 +2,61 @@
 
 import re
 from collections import Counter, defaultdict
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable, Iterable
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any, NamedTuple, TypeVar
 
 from xcol.sources.discover import TRACE_SUFFIX
 
-TIMESTAMP = re.compile(r"\d{4}([_-]\d\d){5}")
+TIMESTAMP = re.compile(r"(\d{4})" + r"[_-](\d\d)" * 5)
 PROFILE_FOLDER = ("plugins", "profile")
 # Hosts start and stop a capture a little apart, and their clocks differ.
 CAPTURE_SLACK_NS = 5 * 10**9
 
+Parts = tuple[str, ...]
+Item = TypeVar("Item")
+
 
 class _File(NamedTuple):
     trace: str
-    folder: tuple[str, ...]
+    run_name: str | None
+    folder: Parts
+    log_folder: Parts
     host: str
     start_ns: int | None
-    stop_ns: int
+    stop_ns: int | None
 
     @property
     def in_profile_folder(self) -> bool:
         return self.folder[-3:-1] == PROFILE_FOLDER
 
+    @property
+    def folder_time_ns(self) -> int | None:
+        """In an unknown time zone, so it compares only with other folders' times."""
+        if self.folder and (match := TIMESTAMP.fullmatch(self.folder[-1])):
+            with suppress(ValueError):
+                moment = datetime.strptime(" ".join(match.groups()), "%Y %m %d %H %M %S")
+                return int(moment.replace(tzinfo=UTC).timestamp()) * 10**9
+        return None
+
+
+class _Span(NamedTuple):
+    start_ns: int
+    stop_ns: int
+    files: list[_File]  # no clock can part these
+
 
 def name_traces(manifests: list[dict[str, Any]]) -> dict[str, tuple[str, str]]:
     """The run and host of each trace."""
-    named: defaultdict[str, list[_File]] = defaultdict(list)
-    neighbours: defaultdict[tuple, list[_File]] = defaultdict(list)
-    for manifest in sorted(manifests, key=lambda manifest: (manifest["path"], manifest["trace"])):
-        file = _file(manifest)
-        if manifest["run_name"]:
-            named[manifest["run_name"]].append(file)
-        elif file.folder and TIMESTAMP.fullmatch(file.folder[-1]):
-            neighbours[(*file.folder[:-1], None)].append(file)
-        else:
-            neighbours[file.folder].append(file)
-    runs = [run for files in neighbours.values() for run in _captures(files)]
-    names = _unique([*named, *_run_names(runs)])
+    files = sorted(map(_file, manifests), key=lambda file: (file.folder, file.host, file.trace))
+    named = _groups((file for file in files if file.run_name), lambda file: file.run_name)
+    unnamed = _groups((file for file in files if not file.run_name), _neighbourhood)
+    found = [run for neighbours in unnamed for run in _captures(neighbours)]
+    names = _numbered([*(str(run[0].run_name) for run in named), *_run_names(found)])
     return {
         file.trace: (name, host)
-        for name, run in zip(names, [*named.values(), *runs], strict=True)
+        for name, run in zip(names, named + found, strict=True)
         for file, host in zip(run, _host_names(run), strict=True)
     }
 
@@ -49,59 +65,71 @@ def _file(manifest: dict[str, Any]) -> _File:
     *folder, name = manifest["path"].split("/")
     host = TRACE_SUFFIX.sub("", name)
     if host == name:
-        host = re.sub(r"(\.[A-Za-z]\w*)?(\.gz)?$", "", name, count=1)
-    start = manifest["start_time_ns"]
-    stop = manifest["stop_time_ns"] or start or 0
-    return _File(manifest["trace"], tuple(folder), host or name, start, stop)
+        host = re.sub(r"\.(pb|riegeli|bin)(\.gz)?$|\.gz$", "", name, flags=re.IGNORECASE)
+    start, log_folder = manifest["start_time_ns"], manifest.get("log_folder")
+    return _File(
+        manifest["trace"],
+        manifest["run_name"],
+        tuple(folder),
+        tuple(log_folder.split("/")) if log_folder else (),
+        host or name,
+        start,
+        manifest["stop_time_ns"] or start,
+    )
 
 
-def _captures(files: list[_File]) -> list[list[_File]]:
+def _groups(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return list(groups.values())
+
+
+def _neighbourhood(file: _File) -> Hashable:
+    """The same for files of one folder, and for those in sibling timestamp folders."""
+    is_timestamp = file.folder and TIMESTAMP.fullmatch(file.folder[-1])
+    return (*file.folder[:-1], None) if is_timestamp else file.folder
+
+
+def _captures(neighbours: list[_File]) -> list[list[_File]]:
     """Splits neighbouring files where the wall clock shows separate captures."""
-    units: defaultdict[Any, list[_File]] = defaultdict(list)
-    for file in files:
-        units[file.folder if file.in_profile_folder else file.trace].append(file)
-    spans = sorted(((*_span(unit), unit) for unit in units.values()), key=lambda span: span[:2])
+    units = _groups(neighbours, lambda file: file.folder if file.in_profile_folder else file.trace)
+    spans, untimed = _spans(units)
     runs: list[list[_File]] = []
-    stop_ns, host_stops = 0, dict[str, int]()
-    for start, stop, unit in spans:
-        # A host cannot begin one capture twice, so there the clock needs no slack.
-        again = any(host_stops.get(file.host, start + 1) <= start for file in unit)
-        if runs and (start == stop_ns == 0 or (start <= stop_ns + CAPTURE_SLACK_NS and not again)):
-            runs[-1] += unit
+    host_stops: dict[str, int] = {}
+    run_stop = 0
+    for start, stop, files in sorted(spans, key=lambda span: span[:2]):
+        # A host takes part in a capture once, so its return needs no slack to be told.
+        returns = any(host_stops.get(file.host, start) < start for file in files)
+        if not runs or returns or start > run_stop + CAPTURE_SLACK_NS:
+            runs.append([])
+            host_stops, run_stop = {}, stop
+        runs[-1] += files
+        run_stop = max(run_stop, stop)
+        host_stops |= {file.host: max(stop, host_stops.get(file.host, stop)) for file in files}
+    if len(runs) == 1:
+        return [runs[0] + untimed]
+    # Nothing tells which of several captures a file without a clock belongs to.
+    return [*runs, untimed] if untimed else runs
+
+
+def _spans(units: list[list[_File]]) -> tuple[list[_Span], list[_File]]:
+    """When each unit was captured, and the files of those for which nothing tells."""
+    spans, untimed = [], []
+    for files in units:
+        if times := [time for file in files for time in (file.start_ns, file.stop_ns) if time]:
+            spans.append(_Span(min(times), max(times), files))
         else:
-            runs.append(list(unit))
-            host_stops = {}
-        stop_ns = max(stop_ns, stop)
-        host_stops |= {file.host: stop for file in unit}
-    return runs
-
-
-def _span(unit: list[_File]) -> tuple[int, int]:
-    """When files were captured; (0, 0) if nothing tells."""
-    if starts := [file.start_ns for file in unit if file.start_ns is not None]:
-        return min(starts), max(file.stop_ns for file in unit)
-    if unit[0].folder and TIMESTAMP.fullmatch(unit[0].folder[-1]):
-        import calendar
-
-        year, month, *rest = map(int, re.findall(r"\d+", unit[0].folder[-1]))
-        if year and 1 <= month <= 12:
-            at = calendar.timegm((year, month, *rest)) * 10**9
-            return at, at
-    return 0, 0
+            untimed += files
+    if untimed and len({files[0].folder for files in units}) > 1:
+        return [_Span(at := files[0].folder_time_ns or 0, at, files) for files in units], []
+    return spans, untimed
 
 
 def _run_names(runs: list[list[_File]]) -> list[str]:
-    """The folder; XProf's `<sub>/<run>` below the folder that all log folders share."""
-    firsts = [run[0] for run in runs]
-    log_folders = [file.folder[:-3] for file in firsts if file.in_profile_folder]
-    shared = _shared_length(log_folders)
-    names = [
-        "/".join((*file.folder[shared:-3], file.folder[-1]))
-        if file.in_profile_folder
-        else (file.folder[-1] if file.folder else "") or "run"
-        for file in firsts
-    ]
-    names = _told_apart(names, [file.folder[:-1] for file in firsts])
+    """After each run's first file. Runs of one folder also get that file's host."""
+    firsts = [min(run, key=lambda file: (file.folder, file.host)) for run in runs]
+    names = _told_apart([_run_name(file) for file in firsts])
     repeats = Counter(names)
     return [
         f"{name}/{file.host}" if repeats[name] > 1 else name
@@ -109,47 +137,56 @@ def _run_names(runs: list[list[_File]]) -> list[str]:
     ]
 
 
+def _run_name(file: _File) -> tuple[Parts, str]:
+    """The folders above the name, and the name: XProf's `<sub>/<run>`, or else the folder's."""
+    if not file.in_profile_folder:
+        return file.folder[:-1], "".join(file.folder[-1:]) or "run"
+    above = file.folder[:-3]
+    depth = len(file.log_folder or above)
+    return above[:depth], "/".join((*above[depth:], file.folder[-1]))
+
+
 def _host_names(run: list[_File]) -> list[str]:
-    return _unique(_told_apart([file.host for file in run], [file.folder for file in run]))
+    return _numbered(_told_apart([(file.folder, file.host) for file in run]))
 
 
-def _told_apart(names: list[str], folders: list[tuple[str, ...]]) -> list[str]:
-    """Where a name repeats, puts the parts of its folder that differ before it."""
-    places = defaultdict(list)
-    for place, name in enumerate(names):
-        places[name].append(place)
-    result = list(names)
-    for name, same in places.items():
-        paths = [folders[place] for place in same]
-        head = _shared_length(paths)
-        tail = _shared_length([path[head:][::-1] for path in paths])
-        for place, path in zip(same, paths, strict=True):
-            parts = [
-                part
-                for part in path[head : len(path) - tail]
-                if part and part not in PROFILE_FOLDER
-            ]
-            result[place] = "/".join((*parts, name))
-    # Ranks' timestamp folders differ by chance; they are left out if the rest is enough.
-    short = [
-        "/".join(p for p in name.split("/")[:-1] if not TIMESTAMP.fullmatch(p)) for name in result
+def _told_apart(places: list[tuple[Parts, str]]) -> list[str]:
+    """Takes folders and names. Where a name repeats, the part of its folder that differs leads."""
+    prefixes: dict[tuple[Parts, str], Parts] = {}
+    for same in _groups(dict.fromkeys(places), lambda place: place[1]):
+        folders = [folder for folder, _ in same]
+        # Ranks' timestamp folders differ by chance, so they are left out if the rest is enough.
+        timeless = [tuple(p for p in folder if not TIMESTAMP.fullmatch(p)) for folder in folders]
+        if len(set(timeless)) == len(timeless):
+            folders = timeless
+        prefixes.update(zip(same, _differences(folders), strict=True))
+    return ["/".join((*prefixes[place], place[1])) for place in places]
+
+
+def _differences(folders: list[Parts]) -> list[Parts]:
+    """Each folder less the start and the end that all share."""
+    head = _shared_length(folders)
+    rests = [folder[head:] for folder in folders]
+    tail = _shared_length([rest[::-1] for rest in rests])
+    return [
+        tuple(part for part in rest[: len(rest) - tail] if part and part not in PROFILE_FOLDER)
+        for rest in rests
     ]
-    short = [
-        f"{prefix}/{name.rpartition('/')[2]}".lstrip("/")
-        for prefix, name in zip(short, result, strict=True)
-    ]
-    return short if len(set(short)) == len(set(result)) else result
 
 
-def _shared_length(paths: list[tuple[str, ...]]) -> int:
+def _shared_length(paths: list[Parts]) -> int:
     columns = list(zip(*paths, strict=False))
     return next((at for at, column in enumerate(columns) if len(set(column)) > 1), len(columns))
 
 
-def _unique(names: list[str]) -> list[str]:
+def _numbered(names: list[str]) -> list[str]:
+    """The last resort for names that still repeat: `vm`, `vm#2`."""
+    taken: dict[str, None] = {}
     counts: Counter[str] = Counter()
-    result = []
     for name in names:
-        counts[name] += 1
-        result.append(name if counts[name] == 1 else f"{name}#{counts[name]}")
-    return result
+        unique = name
+        while unique in taken:
+            counts[name] += 1
+            unique = f"{name}#{counts[name] + 1}"
+        taken[unique] = None
+    return list(taken)
