@@ -24,7 +24,7 @@ GAP = r"(?:\s|#.*+)*+"
 TEXT_FIELD = re.compile(
     rf"{STRING}|#.*|\b(?P<name>[a-z]\w*+)(?={GAP}(?:[:{{<]|(?P<list>\[){GAP}[{{<\]]))"
 )
-JSON_COMMENT = r"(?:#|//)[^\n]*+|/\*(?s:.*?)\*/"
+JSON_COMMENT = r"(?:#|(?<!:)//)[^\n]*+|/\*(?s:.*?)\*/"
 JSON_START = re.compile(rf"(?:\s|{JSON_COMMENT})*+[{{\[]")
 NOT_JSON = re.compile(
     rf"(?P<string>{STRING})|(?P<placeholder>{PLACEHOLDER.pattern})|{JSON_COMMENT}"
@@ -47,7 +47,9 @@ def read_documents(content: bytes, name: str) -> list[Document]:
         line = content.count(b"\n", 0, error.start) + 1
         raise TraceError(f"is not UTF-8 text, at line {line}. Save it as UTF-8.") from None
     code = STRING_OR_COMMENT.sub(lambda match: "" if match[0][0] == "#" else '""', text)
-    if JSON_START.match(text):
+    if text.lstrip().startswith("```"):
+        raise TraceError("starts with a Markdown fence. Remove the lines of backticks.")
+    if name.lower().endswith(".json") or JSON_START.match(text):
         trees = _json_trees(text)
     elif name.lower().endswith((".yaml", ".yml")) or YAML_BLOCK.search(code):
         trees = _yaml_trees(text, "YAML")
@@ -86,8 +88,16 @@ def _yaml_trees(text: str, syntax: str) -> list[Any]:
 def _syntax_error(text: str, syntax: str, line: int | None) -> TraceError:
     if line is None:
         return TraceError(f"is not valid {syntax}. Correct it, and attach it again.")
-    refuse_placeholder("".join(text.split("\n")[line - 1 : line]), f"at line {line}")
-    return TraceError(f"is not valid {syntax}, at line {line}. Correct it, and attach it again.")
+    lines, place = dict(enumerate(text.split("\n"), 1)), f"at line {line}"
+    refuse_placeholder(lines.get(line, ""), place)
+    # A parser may only stumble on the line after the cause.
+    unseen = [(at, c) for at in (line, line - 1) for c in lines.get(at, "") if not c.isprintable()]
+    for at, character in unseen:
+        if character != "\t" or syntax == "YAML":
+            what = "a tab" if character == "\t" else f"an unseen U+{ord(character):04X}"
+            place = f"at line {at}, which has {what}"
+            break
+    return TraceError(f"is not valid {syntax}, {place}. Correct it, and attach it again.")
 
 
 def _as_list(value: Any) -> list[Any]:
@@ -103,12 +113,17 @@ def _fill(tree: Any, path: str, message: Any) -> None:
     """Field by field, so that a lone value can stand for a list and an error can name its field."""
     if not isinstance(tree, dict):
         raise _wrong_value(tree, path, "keys and values")
+    seen: dict[str, Any] = {}
     for key, value in tree.items():
         field = message.DESCRIPTOR.fields_by_name.get(_field_name(key))
         if field is None or value is None:
             continue
         place = f"{path}.{key}".lstrip(".")
-        message.ClearField(field.name)
+        if field.name in seen:
+            if seen[field.name] != value:
+                raise TraceError(f"gives {place} twice, in two spellings. Keep one.")
+            continue
+        seen[field.name] = value
         target, inner = getattr(message, field.name), field.message_type
         is_list = hasattr(target, "append")
         if inner is None or inner.full_name == "google.protobuf.Duration":
@@ -139,6 +154,8 @@ def _set(message: Any, field: Any, value: Any, place: str) -> None:
         value = str(value)  # YAML takes `7.0` for a number
     elif field.type == field.TYPE_BOOL and isinstance(value, str):
         value = {"true": True, "false": False}.get(value.lower(), value)
+    elif field.enum_type and isinstance(value, str) and value.strip().isidentifier():
+        value = value.strip().upper()
     try:
         json_format.ParseDict({field.name: value}, message)
     except (json_format.ParseError, OverflowError):

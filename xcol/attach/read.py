@@ -99,8 +99,8 @@ def _read_binary(content: bytes, kind: str | None) -> tuple[Root, Any]:
                 found.append((root, message))
     if not found:
         raise TraceError(
-            "is neither UTF-8 text nor a whole SavedModel, MetaGraphDef or NamedDevice. "
-            "If it is text, save it as UTF-8; if not, copy it again."
+            "has bytes that text does not, and is not a whole SavedModel, MetaGraphDef or "
+            "NamedDevice. If it is text, save it as UTF-8; if not, copy it again."
         )
     chosen = _choose([root for root, _ in found], kind)
     return next(pair for pair in found if pair[0] is chosen)

@@ -49,7 +49,10 @@ def model_rows(config: Any) -> Iterator[Any]:
         if not field.message_type
     }
     for index, group in enumerate(config.instance_group):
-        yield row_of("AttachedGroup", group, group.rate_limiter, group_index=index, **model)
+        row = row_of("AttachedGroup", group, group.rate_limiter, group_index=index, **model)
+        # The server keeps the last count of a name that a group repeats.
+        last = {(item.name, getattr(item, "global")): item for item in row.resources}
+        yield row_of("AttachedGroup", row, resources=last.values())
     if not config.instance_group:
         yield row_of("AttachedGroup", **model)
 

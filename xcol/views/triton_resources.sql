@@ -1,16 +1,8 @@
 -- One row for each rate-limiter resource of an attached Triton model. A resource is a label with no
 -- unit, which nothing measures. What the file leaves out is NULL, unless a default is named here.
 WITH listed AS (
-    SELECT *, unnest(resources) AS resource, generate_subscripts(resources, 1) AS position
+    SELECT *, unnest(resources, max_depth := 2), generate_subscripts(resources, 1) AS position
     FROM _triton_groups
-),
--- The server keeps the last count of a name that a group repeats.
-kept AS (
-    SELECT *, resource.name AS name, resource."global" AS "global", resource.count AS count
-    FROM listed
-    QUALIFY position = max(position) OVER (
-        PARTITION BY run, file, model, group_index, resource.name, resource."global"
-    )
 )
 SELECT
     run,
@@ -34,5 +26,5 @@ SELECT
     priority,        -- the group's priority: 2 gets half the turns of 1
     effective_priority,  -- that, by default 1
     file             -- the attached file
-FROM kept
+FROM listed
 ORDER BY run, file, model, group_index, position
