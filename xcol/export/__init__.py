@@ -1,0 +1,1 @@
+"""Slices of traces, written for the timeline viewers."""
