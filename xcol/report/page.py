@@ -1,0 +1,113 @@
+"""Puts the page together, and writes it whole or not at all."""
+
+import base64
+import hashlib
+import os
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, StrictUndefined
+from markupsafe import Markup
+
+from xcol import __version__
+from xcol.answers import selection
+from xcol.answers.selection import Filters
+from xcol.dataset import Dataset, warn_of_losses
+from xcol.display.values import counted, printable
+from xcol.errors import XcolError, naming
+from xcol.report.changes import changes
+from xcol.report.findings import Conditions, findings
+from xcol.report.parts import clipped
+from xcol.report.run import Run
+from xcol.report.sections import sections
+from xcol.sources.discover import discover
+from xcol.sources.location import LocalPath, Location, StrPath, locate
+from xcol.views.catalog import query_errors
+
+FOLDER = Path(__file__).parent
+MAX_RUNS = 12
+
+
+def write_report(dataset: Dataset, output: StrPath, base: Dataset | None, filters: Filters) -> None:
+    file = _destination(output, [dataset, base] if base else [dataset])
+    if not dataset.stored:
+        raise XcolError("the dataset holds no trace to report on. Convert some into it first.")
+    catalog = dataset.catalog(**filters)
+    warn_of_losses(catalog)
+    names = [name for (name,) in catalog.rows("SELECT DISTINCT run FROM _traces ORDER BY run")]
+    with query_errors():
+        runs = [_chapter(dataset, Run(catalog, name), base, filters) for name in names[:MAX_RUNS]]
+    page = _render(runs=runs, run_count=len(names), filters=_filter_words(filters))
+    beside = LocalPath(os.path.dirname(file.path) or ".")
+    with naming(str(file)), file.create(beside) as stream:
+        stream.write(page.encode())
+
+
+def _destination(output: StrPath, sources: list[Dataset]) -> Location:
+    file = locate(output)
+    if not file.name.lower().endswith((".html", ".htm")):
+        raise XcolError(f"{file} is not the name of a web page. Give one that ends in .html.")
+    with naming(str(file)):
+        if file.exists() and not file.is_file():
+            raise XcolError(f"{file} is a folder. Give the report the name of a file.")
+        # A trace that is named outright may have any suffix.
+        traces = discover([output])[0] if file.exists() else []
+    if any(trace.key in source.stored for trace in traces for source in sources):
+        raise XcolError(f"{file} is one of the traces. Give the report another name.")
+    return file
+
+
+def _chapter(dataset: Dataset, run: Run, base: Dataset | None, filters: Filters) -> dict[str, Any]:
+    conditions = Conditions(run, filters)
+    found, shown = findings(run, conditions), sections(run)
+    if base is not None:
+        verdict, section = changes(dataset, run.name, base, filters, conditions)
+        found, shown = verdict + found, [section, *shown]
+    facts = [counted(run.traces[0]["total_rows"], "host")]
+    if run.device_total:
+        facts.append(counted(run.device_total["devices"], "device"))
+    if run.step_summary:
+        facts.append(counted(run.step_summary["steps"], "step"))
+    facts.append(counted(run.traces[0]["run_events"], "event"))
+    return {"name": clipped(run.name), "facts": facts, "findings": found, "sections": shown}
+
+
+def _filter_words(filters: Filters) -> list[str]:
+    words = [
+        f"{noun} {clipped(', '.join(names))}"
+        for noun, chosen in (("host", filters.get("host")), ("device", filters.get("device")))
+        if (names := selection.as_names(chosen))
+    ]
+    steps = filters.get("steps")
+    return words if steps is None else [*words, f"steps {steps}"]
+
+
+def _render(**content: Any) -> str:
+    scripts = [path.read_text(encoding="utf-8") for path in (_plotly_js(), FOLDER / "page.js")]
+    environment = Environment(
+        autoescape=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    template = environment.from_string((FOLDER / "page.html").read_text(encoding="utf-8"))
+    return template.render(
+        style=Markup((FOLDER / "page.css").read_text(encoding="utf-8")),
+        scripts=[Markup(script) for script in scripts],
+        hashes=[
+            base64.b64encode(hashlib.sha256(text.encode()).digest()).decode() for text in scripts
+        ],
+        version=__version__,
+        **content,
+    )
+
+
+def _plotly_js() -> Path:
+    """Found without importing the package."""
+    spec = find_spec("plotly")
+    if spec is None or spec.origin is None:
+        raise XcolError("the report needs Plotly's JavaScript. Run: pip install plotly")
+    return Path(spec.origin).parent / "package_data" / "plotly.min.js"
