@@ -1,16 +1,16 @@
 """Events straight from a trace as Arrow batches, with nothing written."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
-from itertools import chain, count
+from itertools import chain, count, islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from xcol.decode.arrays import array_of, null_unless
 from xcol.decode.index import index_trace
-from xcol.decode.messages import array_of, schema_of
 from xcol.decode.threads import map_ahead, thread_count
 from xcol.decode.trace import EPOCH_NS, Output, TraceDecoder
 from xcol.errors import XcolError, naming
@@ -36,10 +36,13 @@ SCHEMA = pa.schema(
         "depth": pa.int32(),
         "parent_id": pa.int64(),
         "num_occurrences": pa.int64(),
+        "offset_ps": pa.int64(),
         "wall_ns": pa.int64(),
     }
 )
 NESTING_COLUMNS = {"self_ps", "depth", "parent_id"}
+# Each event repeats its names, and a TPU op's name is its whole HLO text.
+BATCH_TEXT_BYTES = 256 << 20
 
 
 def read_batches(
@@ -47,144 +50,164 @@ def read_batches(
 ) -> pa.RecordBatchReader:
     """The events of one trace, a timeline at a time.
 
-    Rows are in file order, except that with `self_ps`, `depth` or `parent_id` among the columns a
-    long timeline may come in nesting order, and an event that outlasts its batch comes in a later one.
+    A timeline's rows are in file order, except that with `self_ps`, `depth` or `parent_id` among
+    the columns a long one may come in nesting order, and an event that outlasts its batch comes in
+    a later one. Dropping the reader stops its threads and closes the file.
     """
-    names = (
-        [columns]
-        if isinstance(columns, str)
-        else list(SCHEMA.names if columns is None else columns)
-    )
-    if not names or (unknown := set(names) - set(SCHEMA.names)):
-        problem = f"there is no column {min(unknown)!r}" if names else "no column was asked for"
+    schema = _schema_of(columns)
+    batches = _batches(_only_trace(source), schema, thread_count(threads))
+    first = list(islice(batches, 1))  # so that a bad file fails here, and not on first use
+    return pa.RecordBatchReader.from_batches(schema, chain(first, batches))
+
+
+def _schema_of(columns: Sequence[str] | None) -> pa.Schema:
+    if columns is None:
+        return SCHEMA
+    names = [columns] if isinstance(columns, str) else list(columns)
+    unknown = [name for name in names if name not in SCHEMA.names]
+    if unknown or not names:
+        problem = f"there is no column {unknown[0]!r}" if names else "no column was asked for"
         raise XcolError(f"{problem}. Choose from: {', '.join(SCHEMA.names)}.")
+    return pa.schema(map(SCHEMA.field, names))
+
+
+def _only_trace(source: Source) -> TraceFile:
     traces, problems = discover([source])
     if problems:
         raise XcolError("\n".join(problems))
     if len(traces) > 1:
         raise XcolError(
-            f"{len(traces)} traces were found, and read_batches reads one, such as {traces[0].label}."
+            f"{len(traces)} traces were found, and read_batches reads one. "
+            f"Name it, such as {traces[0].label}."
         )
-    schema = pa.schema([SCHEMA.field(name) for name in names])
-    batches = _batches(traces[0], schema, thread_count(threads))
-    first = next(batches, None)  # so that a bad file fails here, and not on first use
-    return pa.RecordBatchReader.from_batches(
-        schema, [] if first is None else chain([first], batches)
-    )
+    return traces[0]
 
 
-def _batches(trace: TraceFile, schema: pa.Schema, threads: int) -> Iterator[pa.RecordBatch]:
+def _batches(trace: TraceFile, schema: pa.Schema, threads: int) -> Generator[pa.RecordBatch]:
     with naming(trace.label), open_content(trace) as content, ThreadPoolExecutor(threads) as pool:
         decoder = TraceDecoder(content, index_trace(content, pool))
         nest = not NESTING_COLUMNS.isdisjoint(schema.names)
         with closing(decoder.tables(pool, threads, with_stats=False, nest=nest)) as outputs:
-            joined = map_ahead(pool, partial(_join, schema), _with_kinds(decoder, outputs), threads)
-            with closing(joined):
-                yield from filter(len, joined)
+            names = _Names(decoder, outputs)
+            parts = _events_with_kinds(outputs, names, names.rows_that_fit(schema))
+            with closing(map_ahead(pool, partial(_join, schema, names), parts, threads)) as joined:
+                yield from joined
 
 
-def _with_kinds(
-    decoder: TraceDecoder, outputs: Iterator[Output]
-) -> Iterator[tuple[pa.RecordBatch, pa.RecordBatch]]:
-    """Each batch of events, with a table whose row number is the kind id."""
-    held: dict[str, list[pa.RecordBatch]] = {"planes": [], "lines": [], "event_metadata": []}
-    places: dict[tuple[int, int], int] = {}
-    kinds = None
-    for output in outputs:
-        batch = output.build()
-        if output.table in held:
-            held[output.table].append(
-                batch.drop_columns(
-                    [name for name in ("stats", "metadata") if name in batch.schema.names]
-                )
-            )
-            if output.table == "event_metadata":
-                places.update(zip(_metadata_keys(batch), count(len(places)), strict=False))
-        elif output.table == "kinds" and len(batch):
-            if kinds is None:
-                held["event_metadata"] = [
-                    pa.concat_batches(held["event_metadata"] or [_no_entries()])
-                ]
-            planes, lines, entries = (batches[0] for batches in held.values())
-            new = _describe(batch, decoder, planes, lines, entries, places)
-            kinds = new if kinds is None else pa.concat_batches([kinds, new])
-        elif output.table == "events" and kinds is not None:
-            yield batch, kinds
+class _Names:
+    """The planes, lines and event dictionaries of a trace."""
 
-
-def _metadata_keys(batch: pa.RecordBatch) -> Iterator[tuple[int, int]]:
-    return zip(batch["plane_index"].to_pylist(), batch["metadata_id"].to_pylist(), strict=True)
-
-
-def _no_entries() -> pa.RecordBatch:
-    return pa.RecordBatch.from_pylist([], schema_of("EventMetadata"))
-
-
-def _describe(
-    kinds: pa.RecordBatch,
-    decoder: TraceDecoder,
-    planes: pa.RecordBatch,
-    lines: pa.RecordBatch,
-    entries: pa.RecordBatch,
-    places: dict[tuple[int, int], int],
-) -> pa.RecordBatch:
-    found = [places.get(key, -1) for key in _metadata_keys(kinds)]
-    place = _null_unless(
-        array_of(found, pa.int64()), array_of((at >= 0 for at in found), pa.bool_())
-    )
-    line = lines.take(kinds["line_index"])
-    stamps = line["timestamp_ns"].to_pylist()
-    origin = decoder.start_time_ns
-    has_wall_clock = (
-        origin is not None and (stamp >= EPOCH_NS or not decoder.mixed_clocks) for stamp in stamps
-    )
-    columns = {
-        name: kinds[name]
-        for name in ("plane_index", "line_index", "metadata_id", "num_occurrences")
-    }
-    return pa.record_batch(
-        columns
-        | {
-            "plane": planes["name"].take(kinds["plane_index"]),
-            "line": line["name"],
-            "line_id": line["id"],
-            "name": entries["name"].take(place),
-            "display_name": entries["display_name"].take(place),
-            "origin_ns": _null_unless(
-                array_of([origin or 0] * len(stamps), pa.int64()),
-                array_of(has_wall_clock, pa.bool_()),
-            ),
+    def __init__(self, decoder: TraceDecoder, outputs: Iterator[Output]) -> None:
+        """Takes the outputs up to the lines, which come last before the events."""
+        self._entry_indexes: dict[tuple[int, int], int] = {}
+        entries = []
+        for output in outputs:
+            rows = output.build()
+            if output.table == "planes":
+                planes = rows
+            elif output.table == "event_metadata":
+                self._entry_indexes.update(zip(_entry_keys(rows), count(len(self._entry_indexes))))
+                entries.append(rows.select(["name", "display_name"]))
+            elif output.table == "lines":
+                lines = rows
+                break
+        # Each column, with the column of a kind that gives its row.
+        self.columns: dict[str, tuple[pa.Array, str]] = {
+            "plane": (planes["name"], "plane_index"),
+            "line": (lines["name"], "line_index"),
+            "line_id": (lines["id"], "line_index"),
+            "base_ps": (lines["base_ps"], "line_index"),
+            "origin_ns": (_origins_ns(decoder, lines), "line_index"),
         }
-    )
+        for name in ("name", "display_name"):
+            texts = [pa.nulls(0, pa.string()), *(rows[name] for rows in entries)]
+            self.columns[name] = pa.concat_arrays(texts), "entry_index"
+
+    def rows_that_fit(self, schema: pa.Schema) -> int:
+        texts = [self.columns[field.name][0] for field in schema if field.type == pa.string()]
+        longest = sum(pc.max(pc.binary_length(text)).as_py() or 0 for text in texts)
+        return max(1, BATCH_TEXT_BYTES // (longest or 1))
+
+    def with_entry_index(self, kinds: pa.RecordBatch) -> pa.RecordBatch:
+        indexes = [self._entry_indexes.get(key, -1) for key in _entry_keys(kinds)]
+        is_known = array_of((index >= 0 for index in indexes), pa.bool_())
+        column = null_unless(is_known, array_of(indexes, pa.int32()))
+        return kinds.drop_columns("stats").append_column("entry_index", column)
 
 
-def _null_unless(values: pa.Array, valid: pa.BooleanArray) -> pa.Array:
-    return pa.Array.from_buffers(
-        values.type, len(values), [valid.buffers()[1], values.buffers()[1]]
-    )
+def _entry_keys(rows: pa.RecordBatch) -> Iterator[tuple[int, int]]:
+    return zip(rows["plane_index"].to_pylist(), rows["metadata_id"].to_pylist(), strict=True)
 
 
-def _join(schema: pa.Schema, parts: tuple[pa.RecordBatch, pa.RecordBatch]) -> pa.RecordBatch:
-    events, kinds = parts
+def _origins_ns(decoder: TraceDecoder, lines: pa.RecordBatch) -> pa.Array:
+    """With no capture start, the origin is that of the lines in epoch time, and no other line's."""
+    if decoder.start_time_ns is None:
+        return pa.nulls(len(lines), pa.int64())
+    stamps = lines["timestamp_ns"].to_pylist()
+    shared = array_of((at >= EPOCH_NS or not decoder.mixed_clocks for at in stamps), pa.bool_())
+    return null_unless(shared, array_of([decoder.start_time_ns] * len(lines), pa.int64()))
 
-    def of_kind(values: pa.Array) -> pa.Array:
-        return pc.take(values, events["kind_id"], boundscheck=False)
 
-    def column(name: str) -> pa.Array:
+def _events_with_kinds(
+    outputs: Iterator[Output], names: _Names, most_rows: int
+) -> Iterator[tuple[pa.RecordBatch, pa.RecordBatch]]:
+    """Each batch of events, with the kinds so far, whose row number is their id."""
+    kinds: list[pa.RecordBatch] = []
+    for output in outputs:
+        rows = output.build()
+        if output.table == "events":
+            yield from (
+                (rows.slice(at, most_rows), kinds[0]) for at in range(0, len(rows), most_rows)
+            )
+        elif len(rows):
+            kinds = [pa.concat_batches([*kinds, names.with_entry_index(rows)])]
+
+
+def _join(
+    schema: pa.Schema, names: _Names, part: tuple[pa.RecordBatch, pa.RecordBatch]
+) -> pa.RecordBatch:
+    columns = _Columns(names, *part)
+    arrays = [columns[field.name].cast(field.type) for field in schema]
+    return pa.RecordBatch.from_arrays(arrays, schema=schema)
+
+
+class _Columns(dict[str, pa.Array]):
+    """The columns of one batch, each worked out when it is first asked for."""
+
+    def __init__(self, names: _Names, events: pa.RecordBatch, kinds: pa.RecordBatch) -> None:
+        self._names, self._events, self._kinds = names, events, kinds
+
+    def __missing__(self, name: str) -> pa.Array:
+        return self.setdefault(name, self._work_out(name))
+
+    def _work_out(self, name: str) -> pa.Array:
+        events, kinds = self._events, self._kinds
         match name:
             case "start_ps" if kinds["num_occurrences"].null_count < len(kinds):
-                return _null_unless(events[name], of_kind(kinds["num_occurrences"].is_null()))
+                return null_unless(self["num_occurrences"].is_null(), events[name])
             case "end_ps":
-                return pc.add(column("start_ps"), events["duration_ps"])
+                return pc.add(self["start_ps"], events["duration_ps"])
             case "self_ps":
                 return pc.subtract(events["duration_ps"], events["child_ps"])
             case "parent_id":
                 parent = pc.subtract(events["event_id"], events["parent_distance"])
-                return _null_unless(parent, events["depth"].cast(pa.bool_()))
+                return null_unless(events["depth"].cast(pa.bool_()), parent)
+            case "offset_ps":
+                offset = pc.subtract(events["start_ps"], self["base_ps"])
+                return null_unless(self["has_offset"], offset)
             case "wall_ns":
-                thousand = array_of([1000], pa.int64())[0]
-                whole = pc.round_to_multiple(column("start_ps"), thousand, round_mode="down")
-                return pc.add(of_kind(kinds["origin_ns"]), pc.divide(whole, thousand))
-        return events[name] if name in events.schema.names else of_kind(kinds[name])
+                return pc.add(self["origin_ns"], _whole_ns(self["start_ps"]))
+        if name in self._names.columns:
+            values, index = self._names.columns[name]
+            return pc.take(values, self[index], boundscheck=False)
+        if name in events.schema.names:
+            return events[name]
+        return pc.take(kinds[name], events["kind_id"], boundscheck=False)
 
-    return pa.record_batch([column(field.name).cast(field.type) for field in schema], schema=schema)
+
+def _whole_ns(times_ps: pa.Array) -> pa.Array:
+    """Rounded down; Arrow's division rounds toward zero."""
+    thousand = array_of([1000], pa.int64())[0]
+    whole = pc.divide(times_ps, thousand)
+    rounded_up = pc.greater(pc.multiply(whole, thousand), times_ps)
+    return pc.subtract(whole, rounded_up.cast(pa.int64()))

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from xcol import limits
 from xcol.decode import _native, roles
+from xcol.decode.arrays import array_of
 from xcol.decode.index import Run, read_run
 from xcol.decode.messages import MessageDecoder, batch_of
 from xcol.errors import TraceError
@@ -60,7 +61,7 @@ class PlaneDictionaries:
             values = entries.field("value")
             places = {key: place for place, key in enumerate(keys) if key not in seen}
             if len(places) < len(keys):
-                keys, values = list(places), values.take(pa.array(places.values(), pa.int64()))
+                keys, values = list(places), values.take(array_of(places.values(), pa.int64()))
             seen.update(keys)
             if keys:
                 yield keys, values

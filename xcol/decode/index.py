@@ -1,12 +1,13 @@
-"""Finds the parts of a trace, or says why it is none. Needs no pyarrow, so runs while that loads."""
+"""Finds the parts of a trace, or says why it is none. It runs while pyarrow is still loading."""
 
 import codecs
 from collections.abc import Iterable
 from concurrent.futures import Executor
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 from typing import NamedTuple
 
+from xcol import limits
 from xcol.decode import _native
 from xcol.decode.threads import map_ahead
 from xcol.errors import TraceError
@@ -88,6 +89,8 @@ def index_trace(content: Content, pool: Executor, salvage: bool = False) -> Inde
         lines = [line for share in outlined for line in share]
     except _native.MalformedError as error:
         raise malformed(content, error) from None
+    parts = chain(headers, (part.header for part in chain(planes, lines)))
+    _native.check_header_bytes(sum(len(header) for _, header in parts))
     if cut_off:
         _refuse_impostors(content)
         if not (salvage and planes):
@@ -123,13 +126,14 @@ def malformed(content: Content, error: _native.MalformedError) -> TraceError:
     _refuse_impostors(content)
     if content.plain.read(0, 1)[0] not in SPACE_TAGS:
         return not_a_trace(content)
-    cause = (
-        "a length runs past the end of its message"
-        if isinstance(error, _native.TruncatedError)
-        else "it does not parse"
-    )
+    cause = "it does not parse"
+    if isinstance(error, _native.TruncatedError):
+        cause = "a length runs past the end of its message"
+    elif isinstance(error, _native.EndlessGroupError):
+        cause = f"a group does not end within xcol's limit of {limits.GROUP_BYTES >> 20} MiB"
     return TraceError(
-        f"is damaged, or is not an XPlane trace: near byte {error.args[0]:,}, {cause}. Copy it again."
+        f"is damaged, or is not an XPlane trace: near byte {error.args[0]:,}, {cause}. "
+        "Copy it again."
     )
 
 
@@ -151,7 +155,7 @@ def _refuse_impostors(content: Content) -> None:
             "was saved as text: its bytes were replaced by EF BF BD, which cannot be undone. "
             "Copy the original again, as binary."
         )
-    if len(text) > 1 and "".join(text.split()).isprintable():
+    if len(text.strip()) > 1 and "".join(text.split()).isprintable():
         if text.lstrip().startswith(("{", "[")):
             raise TraceError(
                 "is JSON, such as a viewer's trace.json export, not an XPlane trace. "

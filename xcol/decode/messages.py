@@ -1,6 +1,7 @@
 """Protobuf messages as Arrow tables, with the schemas in protos/."""
 
-import array
+import gzip
+import io
 import zlib
 from collections.abc import Iterable
 from functools import cache
@@ -10,6 +11,7 @@ import pyarrow as pa
 
 from xcol import limits
 from xcol.decode import _native
+from xcol.decode.arrays import array_of, strings_of
 from xcol.errors import TraceError
 from xcol.generated.fields import MESSAGES
 
@@ -62,29 +64,6 @@ def batch_of(message: str, *structs: pa.StructArray, **columns: Any) -> pa.Recor
     return pa.RecordBatch.from_arrays(arrays, schema=schema)
 
 
-def array_of(integers: Iterable[int], arrow_type: pa.DataType) -> pa.Array:
-    """Not `pa.array`, which imports pandas where that is installed: a third of a second."""
-    values = array.array("i" if arrow_type == pa.int32() else "q", integers)
-    length = len(values)
-    if arrow_type == pa.bool_():
-        bits = "".join(map(str, reversed(values)))
-        return pa.Array.from_buffers(
-            arrow_type,
-            length,
-            [None, pa.py_buffer(int(bits or "0", 2).to_bytes(length // 8 + 1, "little"))],
-        )
-    return pa.Array.from_buffers(arrow_type, length, [None, pa.py_buffer(values)])
-
-
-def batch_from_buffers(message: str, length: int, buffers: dict[str, Any]) -> pa.RecordBatch:
-    schema = schema_of(message)
-    arrays = [
-        pa.Array.from_buffers(field.type, length, [None, pa.py_buffer(buffers[field.name])])
-        for field in schema
-    ]
-    return pa.RecordBatch.from_arrays(arrays, schema=schema)
-
-
 class MessageDecoder:
     """Decodes the messages of one trace, and counts the strings that were not UTF-8."""
 
@@ -112,39 +91,36 @@ class MessageDecoder:
             try:
                 result.validate(full=True)
             except pa.ArrowInvalid:
-                return pa.array(map(self._text, result.view(pa.binary()).to_pylist()), pa.string())
+                return strings_of(list(map(self._mend, result.view(pa.binary()).to_pylist())))
         return result
 
-    def _text(self, data: bytes | None) -> str | None:
-        if data is None:
-            return None
-        try:
-            return data.decode()
-        except UnicodeDecodeError:
-            self.invalid_utf8 += 1
-            return data.decode(errors="replace")
+    def _mend(self, text: bytes | None) -> bytes | None:
+        mended = text and text.decode(errors="replace").encode()
+        self.invalid_utf8 += mended != text
+        return mended
 
     def _inflate(self, stat: list[pa.Array], names: list[str]) -> None:
         """SQL cannot gunzip, so a compressed string is also stored as a plain one."""
         packed, text_at = stat[names.index("compressed_str_value")], names.index("str_value")
         if packed.null_count < len(packed):
-            pairs = zip(packed.to_pylist(), stat[text_at].to_pylist(), strict=True)
-            texts = [
-                text if data is None else self._text(self._gunzip(data)) for data, text in pairs
-            ]
-            stat[text_at] = pa.array(texts, pa.string())
+            pairs = zip(
+                packed.to_pylist(), stat[text_at].view(pa.binary()).to_pylist(), strict=True
+            )
+            stat[text_at] = strings_of(
+                [text if data is None else self._mend(self._gunzip(data)) for data, text in pairs]
+            )
 
     def _gunzip(self, data: bytes) -> bytes | None:
+        """None if it is no gzip: the trace is still valid, and `bytes_value` keeps the bytes."""
         room = limits.COMPRESSED_STAT_BYTES - self._inflated_bytes
-        inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
         try:
-            text = inflater.decompress(data, room + 1)
-        except zlib.error:
+            text = gzip.GzipFile(fileobj=io.BytesIO(data)).read(room + 1)
+        except (gzip.BadGzipFile, zlib.error, EOFError):
             return None
         if len(text) > room:
             raise TraceError(
-                f"has compressed stats that expand to over {limits.COMPRESSED_STAT_BYTES >> 20} MiB "
-                "in one batch, which is xcol's limit. Capture again without them."
+                f"has compressed stats that expand to over {limits.COMPRESSED_STAT_BYTES >> 20} "
+                "MiB in one batch, which is xcol's limit. Capture again without them."
             )
         self._inflated_bytes += len(text)
-        return text if inflater.eof else None
+        return text

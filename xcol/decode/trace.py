@@ -11,9 +11,10 @@ import pyarrow as pa
 
 from xcol import limits
 from xcol.decode import _native, roles
+from xcol.decode.arrays import batch_from_buffers
 from xcol.decode.dictionaries import PlaneDictionaries
 from xcol.decode.index import Index, malformed, not_a_trace, read_run
-from xcol.decode.messages import MessageDecoder, batch_from_buffers, batch_of
+from xcol.decode.messages import MessageDecoder, batch_of, schema_of
 from xcol.decode.plan import Piece, Task, plan_tasks
 from xcol.decode.threads import map_ahead
 from xcol.errors import TraceError
@@ -54,6 +55,8 @@ class TraceDecoder:
             raise TraceError(
                 f"has over {limits.EVENTS:,} events, xcol's limit. Capture fewer steps."
             )
+        stat_counts = (run.stat_count for line in index.lines for run in line.runs)
+        _native.check_value_count(max(stat_counts, default=0))
         self._capture: dict[str, int] = {}
         self.start_time_ns: int | None = None
         self.mixed_clocks = False
@@ -223,8 +226,8 @@ def _ready(table: str, batch: pa.RecordBatch) -> Output:
 
 
 def _event_rows(rows: _native.Rows) -> pa.RecordBatch:
-    return batch_from_buffers("Event", *rows.event_columns())
+    return batch_from_buffers(schema_of("Event"), *rows.event_columns())
 
 
 def _number_rows(batch: _native.Batch) -> pa.RecordBatch:
-    return batch_from_buffers("Number", *batch.number_columns())
+    return batch_from_buffers(schema_of("Number"), *batch.number_columns())

@@ -2,18 +2,22 @@
 
 import io
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import BinaryIO
 
 import pyarrow as pa
 
 from xcol import limits
+from xcol.decode._native import highway_hash
 from xcol.errors import TraceError
-from xcol.sources.spool import Spool
+from xcol.sources.spool import COPY_BYTES, Spool
 
 BLOCK_BYTES = 1 << 16
 BLOCK_HEADER_BYTES = 24
-CHUNK_HEADER = struct.Struct("<8xQ8xQQ")  # data size; type and record count; decoded size
+# The hash of the rest; the data's size and hash; type and record count; decoded size.
+CHUNK_HEADER = struct.Struct("<5Q")
+HASH_KEY = struct.unpack("<4Q", b"Riegeli/records\n" * 2)
 RECORDS, TRANSPOSED, WITHOUT_RECORDS = b"r", b"t", b"smp"
 CODECS = {0: None, ord("b"): "brotli", ord("z"): "zstd", ord("s"): "snappy"}
 
@@ -59,11 +63,16 @@ def read_records(file: BinaryIO, size: int, spool: Spool) -> Iterator[tuple[int,
     """Yields where each record lies in the spool. EOFError at a chunk that is cut off."""
     position = total = 0
     while position < size:
-        header = _Payload(file, position, CHUNK_HEADER.size)
-        data_size, type_and_count, decoded_size = CHUNK_HEADER.unpack(header.read())
+        header = _Payload(file, position, CHUNK_HEADER.size).read()
+        header_hash, data_size, data_hash, type_and_count, decoded_size = CHUNK_HEADER.unpack(
+            header
+        )
         chunk_type, count = type_and_count & 0xFF, type_and_count >> 8
         total += count
+        start = _advance(position, CHUNK_HEADER.size)
+        end = _advance(start, data_size)
         try:
+            _verify([header[8:]], header_hash)
             if chunk_type in TRANSPOSED:
                 raise TraceError(
                     "has transposed Riegeli chunks, which no profiler writes and xcol does not "
@@ -72,18 +81,25 @@ def read_records(file: BinaryIO, size: int, spool: Spool) -> Iterator[tuple[int,
             if chunk_type in RECORDS:
                 _check_limits(max(data_size, decoded_size), total)
                 spool.check_room(decoded_size)
-                data = _Payload(file, header.position, data_size)
-                yield from _read_chunk(data, count, decoded_size, spool)
+                # Most codecs carry no checksum. Only a chunk that is cut off has to go unchecked.
+                if end <= size:
+                    read = partial(_Payload(file, start, data_size).read, COPY_BYTES)
+                    _verify(iter(read, b""), data_hash)
+                yield from _read_chunk(_Payload(file, start, data_size), count, decoded_size, spool)
             elif chunk_type not in WITHOUT_RECORDS:
                 raise ValueError("unknown chunk type")
         except (ValueError, pa.ArrowException) as error:
             raise TraceError(
                 f"is damaged in the Riegeli chunk at byte {position:,} ({error}). Copy it again."
             ) from None
-        end = _advance(header.position, data_size)
         if end > size:
             raise EOFError
         position = max(end, _possible_chunk_start(position + count))
+
+
+def _verify(blocks: Iterable[bytes], expected: int) -> None:
+    if highway_hash(HASH_KEY, blocks) != expected:
+        raise ValueError("its checksum does not match")
 
 
 def _check_limits(chunk_size: int, record_count: int) -> None:
@@ -142,12 +158,19 @@ def _decompressor(data: _Payload, codec: str | None, most: int) -> Callable[[int
         nonlocal stream
         try:
             if stream is None:
-                stream = pa.BufferReader(pa.decompress(data.read(), size, codec))
+                stream = pa.BufferReader(_unsnap(data.read(), size))
             return stream.read(wanted)
         except OSError as error:  # how Arrow reports bad compressed data
             raise ValueError(error) from None
 
     return read
+
+
+def _unsnap(data: bytes, size: int) -> pa.Buffer:
+    # Arrow gives `size` bytes whatever Snappy fills, so the rest would be stale memory.
+    if _read_varint(io.BytesIO(data).read) != size:
+        raise ValueError("a buffer is not as long as stated")
+    return pa.decompress(data, size, "snappy")
 
 
 def _read_varint(read: Callable[[int], bytes]) -> int:

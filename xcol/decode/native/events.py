@@ -139,6 +139,14 @@ def sum_overflows(a: int64_t, b: int64_t) -> cython.bint:
     return a > INT64_MAX - b if b >= 0 else a < INT64_MIN - b
 
 
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def difference_overflows(a: int64_t, b: int64_t) -> cython.bint:
+    return a < INT64_MIN + b if b >= 0 else a > INT64_MAX + b
+
+
 @cython.final
 @cython.cclass
 class Batch(Rows):
@@ -293,8 +301,8 @@ class Batch(Rows):
             flags |= IS_OP
         if not (flags & IS_OP and roles & DEVICE_OFFSET and roles & DEVICE_DURATION):
             device_start, device_duration = start, duration
-        elif sum_overflows(device_start, device_duration) or sum_overflows(
-            device_duration, ~duration
+        elif sum_overflows(device_start, device_duration) or difference_overflows(
+            device_duration, duration
         ):
             refuse_time(event_id)
         else:

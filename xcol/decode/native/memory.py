@@ -83,7 +83,10 @@ spare_bytes = cython.declare(int64_t, 0)
 def recycle(vector: cython.pointer[Vector]) -> cython.void:
     global spare_bytes
     index: cython.int
-    if vector.capacity >= SPARE_MIN_BYTES and spare_bytes + vector.capacity <= SPARE_TOTAL_BYTES:
+    usable: int64_t = vector.capacity - SLACK
+    # `reuse` asks for no other size, so any other block would lie here for good.
+    fits_again: cython.bint = usable >= SPARE_MIN_BYTES and usable & usable - 1 == 0
+    if fits_again and spare_bytes + vector.capacity <= SPARE_TOTAL_BYTES:
         for index in range(SPARE_COUNT):
             if not spares[index].capacity:
                 spare_bytes += vector.capacity

@@ -12,6 +12,7 @@ from cython.cimports.libc.stdint import int32_t, int64_t, uint64_t
 from cython.cimports.libc.stdlib import calloc, free
 from cython.cimports.libc.string import memset
 
+from xcol import limits
 from xcol.decode.native.memory import Buffer, Vector, append, append_zeros, copy_of, release, take
 from xcol.decode.native.wire import (
     FIXED64,
@@ -26,6 +27,7 @@ from xcol.decode.native.wire import (
     read_varint,
     skip_field,
 )
+from xcol.errors import TraceError
 
 AS_BOOL: Final = 0
 AS_INT32: Final = 1
@@ -144,6 +146,9 @@ def read_value(column: cython.pointer[Column], cursor: cython.pointer[Cursor]) -
 @cython.nogil
 def read_item(column: cython.pointer[Column], cursor: cython.pointer[Cursor]) -> cython.int:
     items: cython.pointer[Column] = child(column, 0)
+    if cython.unlikely(items.length & 0xFFFF == 0xFFFF):
+        with cython.gil:
+            check_value_count(items.length)
     add_row(items)
     read_value(items, cursor)
     offsets(column)[column.length] = items.length
@@ -228,6 +233,14 @@ def free_column(column: cython.pointer[Column]) -> cython.void:
     release(cython.address(column.validity))
     release(cython.address(column.offsets))
     release(cython.address(column.values))
+
+
+def check_value_count(count: int) -> None:
+    if count > limits.REPEATED_VALUES:
+        raise TraceError(
+            f"has over {limits.REPEATED_VALUES:,} stats or other repeated values in one place, "
+            "which is xcol's limit. Capture again without them."
+        )
 
 
 def decode_messages(plan: tuple, messages: list) -> tuple:

@@ -29,6 +29,7 @@ EVENT_STACK: Final = 0
 OP_STACK: Final = 1
 DEVICE_OP_STACK: Final = 2
 STACK_COUNT: Final = 3
+OUTLIVED: Final = -1
 
 # A row that outlives its batch, and the number of frames that point at it.
 Carried = cython.struct(packed=int64_t[COLUMN_COUNT], frames=cython.int)
@@ -39,7 +40,7 @@ Frame = cython.struct(
     total=cython.pointer[int64_t],  # the row's child time, or an op's self time
     carried=cython.pointer[Carried],
     event_id=int32_t,
-    row=int32_t,
+    row=int32_t,  # OUTLIVED once its batch has gone
 )
 FramePointer = cython.typedef(cython.pointer[Frame])
 
@@ -104,6 +105,7 @@ class Nester:
     stacks: Vector[STACK_COUNT]
     closed: Vector  # carried rows that are complete
     timeline: int32_t
+    unused_total: int64_t  # for frames whose rows are complete
 
     def __dealloc__(self):
         self.close_timeline(cython.NULL)
@@ -192,18 +194,24 @@ class Nester:
             cell: cython.int = list(COLUMNS).index("op_self_ps" if index else "child_ps")
             bottom = cython.cast(FramePointer, self.stacks[index].data)
             at: int64_t = self.stacks[index].size // cython.sizeof(Frame) - 1
-            while at >= 0 and bottom[at].carried == cython.NULL:
+            while at >= 0 and bottom[at].row != OUTLIVED:
                 frame: FramePointer = bottom + at
-                if not batch.columns.flags[frame.row] & HELD_BACK:
+                row: int32_t = frame.row
+                frame.row = OUTLIVED
+                at -= 1
+                # No later child can change a row that is covered to its end, so it need not wait.
+                if frame.covered == frame.end:
+                    frame.total = cython.address(self.unused_total)
+                    continue
+                if not batch.columns.flags[row] & HELD_BACK:
                     copy: cython.p_void = calloc(1, cython.sizeof(Carried))
                     if copy == cython.NULL:
                         raise MemoryError
-                    batch.pack_row(frame.row, cython.cast(cython.p_uchar, copy))
-                    batch.columns.flags[frame.row] |= HELD_BACK
-                    copies[frame.row] = copy
-                frame.carried = cython.cast(cython.pointer[Carried], copies[frame.row])
+                    batch.pack_row(row, cython.cast(cython.p_uchar, copy))
+                    batch.columns.flags[row] |= HELD_BACK
+                    copies[row] = copy
+                frame.carried = cython.cast(cython.pointer[Carried], copies[row])
                 frame.carried.frames += 1
                 frame.total = frame.carried.packed + cell
-                first = min(first, frame.row)
-                at -= 1
+                first = min(first, row)
         return first

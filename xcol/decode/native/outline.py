@@ -55,6 +55,10 @@ class TruncatedError(MalformedError):
     """The field at the offset in `args[0]` runs past the end of its message."""
 
 
+class EndlessGroupError(MalformedError):
+    """The group at the offset in `args[0]` does not end within the limit."""
+
+
 @cython.cfunc
 @cython.inline
 @cython.nogil
@@ -121,7 +125,10 @@ class Outliner:
         """A cursor from `start` over at least `size` bytes, but not past `end`."""
         size = min(size, end - start)
         if size > limits.MESSAGE_BYTES:
-            raise TraceError(too_large(start))
+            raise TraceError(
+                f"has an event or a dictionary entry at byte {start:,} that is over xcol's limit "
+                f"of {limits.MESSAGE_BYTES // limits.GIB} GiB. Capture again without it."
+            )
         if start < self.window_start or start + size > self.window_end:
             if size > self.window.vector.size:
                 self.window = allocate(size)
@@ -208,8 +215,7 @@ class Outliner:
                 if size == 0:
                     self.close_run()
             else:
-                if rest.vector.size + size > limits.MESSAGE_BYTES:
-                    raise TraceError(too_large(at))
+                check_header_bytes(rest.vector.size + size)
                 append(cython.address(rest.vector), self.view(at, size, end).at, size)
             at += size
         self.close_run()
@@ -223,7 +229,7 @@ class Outliner:
         tag: cython.pointer[uint64_t],
         header: cython.pointer[int64_t],
     ) -> int64_t:
-        """The size of the field at `at`; also its tag, and the size of what precedes its payload."""
+        """The size of the field at `at`; also its tag, and the size of all but its payload."""
         cursor: Cursor = self.view(at, 2 * MAX_VARINT_BYTES, end)
         begin: cython.p_const_uchar = cursor.at
         tag[0] = read_varint(cython.address(cursor))
@@ -234,7 +240,9 @@ class Outliner:
             skip_field(cython.address(cursor), tag[0])
         # Only reading a group to its end tells its size.
         while cursor.failed and tag[0] & 7 == GROUP_START and cursor.end - begin < end - at:
-            cursor = self.view(at, 2 * (cursor.end - begin), end)
+            if cursor.end - begin >= limits.GROUP_BYTES:
+                raise EndlessGroupError(at)
+            cursor = self.view(at, min(2 * (cursor.end - begin), limits.GROUP_BYTES), end)
             begin = cursor.at
             skip_field(cython.address(cursor), read_varint(cython.address(cursor)))
         header[0] = cursor.at - begin
@@ -245,11 +253,12 @@ class Outliner:
         return header[0] + length
 
 
-def too_large(offset: int) -> str:
-    return (
-        f"has an event or a dictionary entry at byte {offset:,} that is over xcol's limit of "
-        f"{limits.MESSAGE_BYTES // limits.GIB} GiB. Capture again without it."
-    )
+def check_header_bytes(size: int) -> None:
+    if size > limits.MESSAGE_BYTES:
+        raise TraceError(
+            f"has over {limits.MESSAGE_BYTES // limits.GIB} GiB in the names, stats and notes of "
+            "its planes and lines, which is xcol's limit. Capture again without them."
+        )
 
 
 def check_part_count(count: int) -> None:
