@@ -31,7 +31,7 @@ def private_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def samples():
-    """The folder that holds traces/ and context/: public captures that are not in this repository."""
+    """The folder with traces/ and context/: public captures, not in this repository."""
     if not os.environ.get("XCOL_SAMPLES"):
         pytest.skip("XCOL_SAMPLES is not set")
     return Path(os.environ["XCOL_SAMPLES"])

@@ -183,16 +183,16 @@ def sample(samples, tmp_path_factory):
 )
 def test_triton_samples(sample, file, model, groups, resources):
     columns = "DISTINCT model, model_name, backend, max_batch_size"
-    assert sample("_triton_groups", file, columns) == [model]
+    assert sample("triton_groups", file, columns) == [model]
     columns = "group_name, kind, instance_count, gpus, priority"
-    assert sample("_triton_groups", file, columns, "ORDER BY group_index") == groups
+    assert sample("triton_groups", file, columns, "ORDER BY group_index") == groups
     assert sample("triton_resources", file, "group_index, name, global, count") == resources
 
 
 def test_triton_defaults_are_those_that_the_endpoint_applies(sample):
     columns, order = "instance_group, effective_instance_count", "ORDER BY group_index"
-    assert sample("_triton_groups", "ranker/config.pbtxt", columns, order) == sample(
-        "_triton_groups", "ranker_endpoint.json", "group_name, instance_count", order
+    assert sample("triton_groups", "ranker/config.pbtxt", columns, order) == sample(
+        "triton_groups", "ranker_endpoint.json", "group_name, instance_count", order
     )
 
 

@@ -4,8 +4,7 @@ Each run has hosts `a` and `b`, and three steps 100 apart. In a step, in units o
 
     dot.1 0-20, tanh.1 20-23, (load_batch) 23-35, dot.2 35-65, all-reduce 65-85 (on b, 65-75)
 
-In step 2, dot.2 takes 9 longer. To check a new recipe, add its heading to ANSWERS; the files that
-it needs attached go in `job`.
+In step 2, dot.2 takes 9 longer. To check a new recipe, add its heading to ANSWERS.
 """
 
 import re
@@ -16,6 +15,7 @@ from unittest.mock import ANY
 import pytest
 
 import xcol
+from tests import test_attach as attached
 from tests.builders import (
     HloProto,
     captured,
@@ -36,7 +36,8 @@ from tests.builders import (
     xla_ops,
 )
 
-PAGE = (Path(__file__).parent.parent / "docs" / "cookbook.md").read_text(encoding="utf-8")
+COOKBOOK = (Path(__file__).parent.parent / "docs" / "cookbook.md").read_text(encoding="utf-8")
+PAGE, ATTACHED_PAGE = COOKBOOK.split("## What the run asked for")
 RECIPES = [
     (section.partition("\n")[0], sql)
     for section in re.split(r"^#+ ", PAGE, flags=re.MULTILINE)
@@ -250,3 +251,27 @@ def test_recipe(job, heading, sql):
     assert not re.search(r"\b_\w", sql), "a recipe reads only the public views"
     expected = [(run.name, *row) for run in RUNS for row in ANSWERS[heading](run)]
     assert job.sql(sql).fetchall() == [pytest.approx(row) for row in expected]
+
+
+def test_the_joins_with_attached_files(tmp_path, save):
+    us = 10**6
+    kernels = (
+        kernel("a", 0, 20 * us, tf_op="net/dense/MatMul:MatMul"),
+        kernel("b", 70 * us, 100 * us, tf_op="gradient_tape/net/dense/MatMul:MatMul"),
+        kernel("b", 100 * us, 100 * us, tf_op="net/dense_1/MatMul:MatMul"),
+    )
+    dataset = xcol.convert(
+        space(gpu(stream(*kernels), core_count=80)), tmp_path / "data", name="r/h"
+    )
+    graph = attached.meta_graph(
+        trainable_variables=attached.variables("dense/kernel:0", "dense/bias:0")
+    )
+    files = attached.JOB.encode(), attached.CONFIG.encode(), attached.DEVICE.encode(), graph
+    dataset.attach([save(f"file{number}", content) for number, content in enumerate(files)])
+    queries = re.findall(r"```sql\n(.*?)```", ATTACHED_PAGE, re.DOTALL)
+    assert [dataset.sql(query).fetchall() for query in queries] == [
+        [("r", "h", 4, 1, 0.5, 1.5)],
+        [("r", "net", "slots", 3, 0, "h", 0.5), ("r", "net", "slots", 3, 2, None, None)],
+        [("r", "dense", ["dense/bias:0", "dense/kernel:0"], 50.0)],
+        [("r", "/GPU:0", "h", 64, 80)],
+    ]

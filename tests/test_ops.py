@@ -194,7 +194,8 @@ def test_kernels(query):
     )
     assert query(
         trace,
-        "SELECT name, grid, block, registers, shared_bytes, launch_latency_ps FROM kernels ORDER BY 1",
+        "SELECT name, grid, block, registers, shared_bytes, launch_latency_ps "
+        "FROM kernels ORDER BY 1",
     ) == [
         ("a", "2,1,1", "64,1,1", 32, 24, 3),
         ("b", "4,1,1", "8,1,1", None, 512, None),
@@ -212,7 +213,8 @@ def test_any_stat_is_a_column_in_one_line(query):
         )
     )
     stat = "(trace, event_id, '{}')".format
-    columns = f"stat_int{stat('size')}, stat_double{stat('rate')}, stat_uint{stat('id')}, stat_str{stat('kind')}"
+    columns = f"stat_int{stat('size')}, stat_double{stat('rate')}, "
+    columns += f"stat_uint{stat('id')}, stat_str{stat('kind')}"
     assert query(trace, f"SELECT {columns} FROM events ORDER BY name") == [
         (5, 0.5, 2**64 - 1, "shared"),
         (1, 2.0, None, None),
@@ -237,7 +239,8 @@ def test_top_ranks_the_accelerators_with_time_for_one_step_and_device():
         xcol.open(two_cores())
         .top()
         .select(
-            "name, count, self_ps, share, self_ps_per_step, self_ps_per_step_min, self_ps_per_step_max"
+            "name, count, self_ps, share, "
+            "self_ps_per_step, self_ps_per_step_min, self_ps_per_step_max"
         )
     )
     assert rows.fetchall() == [("dot", 4, 120, 0.75, 30, 20, 40), ("add", 4, 40, 0.25, 10, 10, 10)]
@@ -296,7 +299,8 @@ def test_a_filter_that_matches_nothing_is_an_error(options, message):
 def test_every_op_of_a_real_capture_has_its_step_and_module():
     (row,) = records(
         xcol.open(TRAIN).sql(
-            "SELECT count(*) AS ops, count(step) AS stepped, list(DISTINCT module) AS modules FROM ops"
+            "SELECT count(*) AS ops, count(step) AS stepped, list(DISTINCT module) AS modules "
+            "FROM ops"
         )
     )
     plane = next(
@@ -305,3 +309,34 @@ def test_every_op_of_a_real_capture_has_its_step_and_module():
     stats = [stat for line in plane.lines for event in line.events for stat in event.stats]
     ops = sum(plane.stat_metadata[stat.metadata_id].name == "hlo_op" for stat in stats)
     assert row == {"ops": ops, "stepped": ops, "modules": ["jit_train_step"]}
+
+
+def test_ops_that_communicate_or_wait(query):
+    expected = {
+        ("all-gather-done.1", "all-gather-done"): (True, True),
+        ("fusion.3", "all-reduce-scatter fusion"): (True, False),
+        ("async-collective-done.2", "custom fusion"): (True, True),
+        ("all-to-all-start", "async-start"): (True, False),
+        ("recv-done", "recv-done"): (True, True),
+        ("recv-done.1", "host recv-done"): (False, True),
+        ("all_reduce_grads_fusion", "loop fusion"): (False, False),
+        ("psum.7", ""): (True, False),
+        ("collective_mainloop_gemm", ""): (False, False),
+        ("sum", "CollectiveReduceV2"): (True, False),
+    }
+    ops = [tpu_op(name, at, at + 1, category) for at, (name, category) in enumerate(expected)]
+    rows = query(
+        space(tpu(xla_ops(*ops))), "SELECT is_collective, is_wait FROM ops ORDER BY event_id"
+    )
+    assert dict(zip(expected, rows, strict=True)) == expected
+
+
+def test_a_launch_is_no_op_even_without_a_correlation_id(query):
+    trace = space(
+        host(thread(cpu_op("dot", 0, 1), cpu_op("dot", 1, 2, program_id=8))),
+        gpu(stream(cpu_op("dot", 2, 9))),
+    )
+    assert query(trace, "SELECT device_type, program_id FROM ops ORDER BY 1") == [
+        ("CPU", 8),
+        ("GPU", 7),
+    ]

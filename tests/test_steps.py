@@ -24,19 +24,6 @@ STEPS = "SELECT step, start_ps, duration_ps, period_ps FROM steps ORDER BY step"
 OP_STEPS = "SELECT step FROM ops ORDER BY start_ps"
 
 
-@pytest.fixture
-def query(query):
-    """Also checks that the count by which `top` divides is that of `steps`."""
-
-    def rows(trace, sql):
-        assert query(trace, "SELECT count(*) FROM steps") == query(
-            trace, "SELECT coalesce(sum(steps), 0) FROM _step_counts"
-        )
-        return query(trace, sql)
-
-    return rows
-
-
 def test_duration_and_period(query):
     trace = space(host(thread(*(step(5 + n, 10 * n, 10 * n + 8) for n in range(3)))))
     assert query(trace, STEPS) == [(5, 0, 8, 10), (6, 10, 8, 10), (7, 20, 8, None)]
@@ -167,7 +154,7 @@ def test_the_steps_line_of_a_tpu_comes_before_its_modules(query):
 @pytest.mark.parametrize(
     ("markers", "expected"),
     [
-        ([step(0, 0, 50), step(1, 50, 90), step(0, 95, 99, "eval")], [(0, 0), (1, 50)]),
+        ([step(0, 0, 50), step(1, 50, 90), step(0, 95, 999, "eval")], [(0, 0), (1, 50)]),
         ([step(7, 0, 50), step(0, 10, 20), step(8, 50, 90)], [(7, 0), (8, 50)]),
         ([step(5, 0, 9), step(6, 10, 19), step(5, 20, 29)], [(0, 0), (1, 10), (2, 20)]),
     ],
@@ -241,3 +228,33 @@ def test_hosts_without_step_numbers_match_on_overlap(save, tmp_path):
     save("b.xplane.pb", capture(11, [7, 8]))
     rows = xcol.open(tmp_path).steps().select("step, hosts, duration_ps").fetchall()
     assert rows == [(0, 1, 5 * ms), (1, 2, 7 * ms), (2, 2, 8 * ms)]
+
+
+def test_a_core_that_missed_the_first_run_keeps_in_step(query):
+    def core(number, starts):
+        modules = [event("jit_f(7)", at, at + 8) for at in starts]
+        return tpu(xla_modules(*modules), xla_ops(tpu_op("a", 11, 12)), number=number)
+
+    trace = space(core(0, [0, 10, 20]), core(1, [11, 21]), core(2, [1, 11]))
+    assert query(
+        trace, "SELECT list(step ORDER BY step) FROM device_steps GROUP BY device ORDER BY device"
+    ) == [([0, 1, 2],), ([1, 2],), ([0, 1],)]
+
+
+def test_the_host_tells_a_gpus_runs_apart_where_its_ops_do_not(query):
+    times = [100 * run + 10 * turn for run in range(3) for turn in range(4)]
+    runs = [event("jit_f:XLA GPU module", 100 * run, 100 * run + 50) for run in range(3)]
+    trace = space(
+        host(thread(*runs, *(event("launch", at, at + 1, correlation_id=at) for at in times))),
+        gpu(stream(*(cpu_op("loop", at + 60, at + 65, correlation_id=at) for at in times))),
+    )
+    assert query(trace, STEPS) == [(0, 60, 35, 100), (1, 160, 35, 100), (2, 260, 35, None)]
+
+
+def test_time_per_step_leaves_out_warm_up_but_not_work_between_steps():
+    kernels = [kernel("gemm", 0, 1000), kernel("save", 3000, 3500)]
+    for at in (2000, 2020):
+        kernels += [kernel("gemm", at, at + 10), kernel("copy", at + 15, at + 18)]
+    trace = space(host(thread(step(0, 2000, 2012), step(1, 2020, 2032))), gpu(stream(*kernels)))
+    rows = xcol.open(trace).top().select("name, self_ps, self_ps_per_step").fetchall()
+    assert rows == [("gemm", 1020, 10), ("save", 500, 0), ("copy", 6, 3)]

@@ -5,11 +5,11 @@ from importlib import import_module
 from xcol.errors import XcolError, XcolWarning
 
 __version__ = "0.1.0"
-__all__ = ["Dataset", "XcolError", "XcolWarning", "convert", "open", "read_batches"]
+__all__ = ["Dataset", "XcolError", "XcolWarning", "convert", "open", "read_batches", "top"]
 
 TYPE_CHECKING = False  # typing's own would cost `xcol --help` its import
 if TYPE_CHECKING:
-    from xcol.api import convert
+    from xcol.api import convert, top
     from xcol.api import open_dataset as open
     from xcol.batches import read_batches
     from xcol.dataset import Dataset
@@ -20,6 +20,7 @@ _HOMES = {
     "convert": ("xcol.api", "convert"),
     "open": ("xcol.api", "open_dataset"),
     "read_batches": ("xcol.batches", "read_batches"),
+    "top": ("xcol.api", "top"),
 }
 
 

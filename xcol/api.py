@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from xcol.errors import XcolError, warn
 from xcol.sources.discover import Bytes, Source, TraceFile, as_list, discover
@@ -12,6 +12,9 @@ from xcol.store.cache import Cache
 from xcol.store.folder import FORMAT_VERSION, TABLES, DatasetFolder, StoredTrace
 
 if TYPE_CHECKING:
+    from duckdb import DuckDBPyRelation
+
+    from xcol.answers.selection import Filters
     from xcol.dataset import Dataset
 
 StartProgress = Callable[[int], Callable[[float], None]]
@@ -62,8 +65,7 @@ def open_dataset(
     """Opens a dataset, or raw traces through the per-user cache. One bad trace fails it all."""
     folders, raw = [], []
     for item in as_list(source):
-        folder = None if isinstance(item, Bytes) else DatasetFolder(locate(item))
-        if folder is not None and folder.exists():
+        if folder := _as_dataset(item):
             folders.append(folder)
         else:
             raw.append(item)
@@ -80,12 +82,50 @@ def open_dataset(
     return Dataset(stored, folders, cache)
 
 
+def top(
+    source: Source | Iterable[Source],
+    by: str = "op",
+    *,
+    depth: int | None = None,
+    start_progress: StartProgress | None = None,
+    **filters: "Unpack[Filters]",
+) -> "DuckDBPyRelation":
+    """`open(source).top(...)`; but by event, one raw trace is totalled as it is read."""
+    sources = as_list(source)
+    if (
+        by == "event"
+        and not any(filters.values())
+        and filters.get("steps") is None
+        and (trace := _one_uncached_trace(sources))
+    ):
+        from xcol.streamed import totalled_by_event
+
+        return totalled_by_event(trace).top(by, depth=depth)
+    return open_dataset(sources, start_progress=start_progress).top(by, depth=depth, **filters)
+
+
+def _one_uncached_trace(sources: list[Source]) -> TraceFile | None:
+    if any(_as_dataset(source) for source in sources):
+        return None
+    traces, problems = discover(sources)
+    if len(traces) != 1 or problems or Cache().holds(_cache_identity(traces[0])):
+        return None
+    return traces[0]
+
+
+def _as_dataset(source: Source) -> DatasetFolder | None:
+    folder = None if isinstance(source, Bytes) else DatasetFolder(locate(source))
+    return folder if folder is not None and folder.exists() else None
+
+
+def _cache_identity(trace: TraceFile) -> str:
+    return f"{FORMAT_VERSION}:{trace.key}:{trace.path}:{trace.stamp}"
+
+
 def _through_cache(
     traces: list[TraceFile], cache: Cache, threads: int | None, start_progress: StartProgress | None
 ) -> list[StoredTrace]:
-    entries = cache.lease(
-        [f"{FORMAT_VERSION}:{trace.key}:{trace.path}:{trace.stamp}" for trace in traces]
-    )
+    entries = cache.lease([_cache_identity(trace) for trace in traces])
     folders = [DatasetFolder(LocalPath(str(entry))) for entry in entries]
     stored = {trace.manifest["trace"]: trace for folder in folders for trace in _intact(folder)}
     missing = [pair for pair in zip(traces, folders, strict=True) if pair[0].key not in stored]

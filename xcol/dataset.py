@@ -50,10 +50,11 @@ class Dataset:
         self, by: str = "op", *, depth: int | None = None, **filters: Unpack[Filters]
     ) -> DuckDBPyRelation:
         """Where the time goes, by op, kernel, category, scope, source, module or event."""
+        ranked = {"kernel": "GPU kernel", "event": "event"}.get(by, "op")
         return self._answer(
             top_sql(by, depth),
             "self_ps DESC, name",
-            f"has no {'GPU kernel' if by == 'kernel' else 'event' if by == 'event' else 'op'} to rank",
+            f"has no {ranked} to rank",
             filters,
         )
 
@@ -90,7 +91,7 @@ class Dataset:
         new_run: str | None = None,
         **filters: Unpack[Filters],
     ) -> DuckDBPyRelation:
-        """What got slower or faster from this run to `new`; with `summary`, the headline figures."""
+        """What got slower or faster from this run to `new`; or with `summary`, the headlines."""
         comparison = self.compare(new, base_run=base_run, new_run=new_run, **filters)
         return comparison.summary() if summary else comparison.ops(by, depth)
 
@@ -105,9 +106,9 @@ class Dataset:
         """All that `diff` knows, and `verdict().fails_above(percent)` for CI."""
         from xcol.answers.diff import Comparison
 
-        sides = (self, base_run), (_opened(new), new_run)
         catalogs = [
-            side.catalog(**{**filters, "run": run or filters.get("run")}) for side, run in sides
+            side.catalog(**(filters | Filters(run=run) if run else filters))
+            for side, run in ((self, base_run), (_opened(new), new_run))
         ]
         for catalog in catalogs:
             warn_of_losses(catalog)
@@ -120,7 +121,7 @@ class Dataset:
         base: "Dataset | StrPath | None" = None,
         **filters: Unpack[Filters],
     ) -> None:
-        """Writes one self-contained HTML page of findings and plots; with `base`, what changed too."""
+        """Writes one HTML page of findings and plots; with `base`, of what changed too."""
         from xcol.report.page import write_report
 
         write_report(self, output, None if base is None else _opened(base), filters)
@@ -134,9 +135,9 @@ class Dataset:
         where: str | None = None,
         **filters: Unpack[Filters],
     ) -> int:
-        """Writes a slice for Perfetto (.json, .json.gz) or XProf (.xplane.pb); gives its event count.
+        """Writes a slice for Perfetto (.json, .json.gz) or XProf (.xplane.pb); counts its events.
 
-        `time` is a range such as "1.5s:2s", or two times in picoseconds. `where` is SQL on `events`.
+        `time` is a range such as "1.5s:2s", or two in picoseconds. `where` is SQL on `events`.
         """
         from xcol.export.write import export_slice
 

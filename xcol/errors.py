@@ -42,5 +42,6 @@ def _advice(error: OSError) -> str:
 
 def missing_extra(subject: str, extra: str) -> XcolError:
     return XcolError(
-        f"{subject} needs the extra xcol[{extra}]. In xcol's checkout, run: pip install '.[{extra}]'"
+        f"{subject} needs the extra xcol[{extra}]. "
+        f"In xcol's checkout, run: pip install '.[{extra}]'"
     )

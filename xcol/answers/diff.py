@@ -78,11 +78,13 @@ class Comparison:
         return Verdict(times[1] / times[0] - 1, max(spreads) / times[0])
 
 
-# An op is matched by what it is, as a recompile renames it; by its name only if nothing else is known.
+# A recompile renames ops, so one is matched by what it is; by name only if nothing else is known.
 OP_KEY = r"""
     op AS name, scope, is_backward, category, shape, source,
     [scope, is_backward::VARCHAR, category, shape,
-        if(scope IS NULL AND shape IS NULL, regexp_replace(op, '(\.\d+|\.clone|\.remat\d*)+$|_\d+$', ''), NULL)
+        CASE WHEN scope IS NULL AND shape IS NULL
+            THEN regexp_replace(op, '(\.\d+|\.clone|\.remat\d*)+$|_\d+$', '')
+        END
     ]::JSON::VARCHAR AS key
 """
 NAME_KEY = """
@@ -90,9 +92,11 @@ NAME_KEY = """
     NULL::VARCHAR AS shape, NULL::VARCHAR AS source, coalesce({0}, '') AS key
 """
 OP_SIDE = """
-    SELECT {described}, trace || device AS device, self_ps / coalesce(steps, 1) AS step_ps,
-        greatest(scatter, 0) / coalesce(steps, 1) AS variance
+    SELECT {described}, trace || device AS device,
+        coalesce(recurring_ps / steps, self_ps) AS step_ps,
+        scatter / steps AS variance
     FROM _ranked_ops
+    WHERE recurring_ps > 0 OR steps IS NULL
 """
 EVENT_SIDE = f"""
     SELECT {NAME_KEY.format("name")}, trace || plane AS device,

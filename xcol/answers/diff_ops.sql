@@ -15,13 +15,14 @@ on_device AS (
     SELECT
         key, if(by_source, coalesce(source, ''), '') AS line, is_new, device,
         sum(step_ps) AS time_ps, sum(variance) AS variance,
-        max({step_ps: step_ps, name: name, scope: scope, is_backward: is_backward, category: category, shape: shape, source: source}) AS costliest,
+        max(struct_pack(step_ps, name, scope, is_backward, category, shape, source)) AS costliest,
         count(DISTINCT name) AS ops
     FROM op JOIN tie USING (key)
     GROUP BY ALL
 ),
 side AS (
-    SELECT key, line, is_new, avg(time_ps) AS time_ps, sqrt(avg(variance)) AS spread_ps, max(costliest) AS costliest, max(ops) AS ops
+    SELECT key, line, is_new, avg(time_ps) AS time_ps, sqrt(avg(variance)) AS spread_ps,
+        max(costliest) AS costliest, max(ops) AS ops
     FROM on_device
     GROUP BY ALL
 ),

@@ -1,7 +1,8 @@
 -- One row for each headline figure of the two runs. Times are for one step and device.
 WITH pair AS (
     SELECT unnest([
-        {figure: 'step_time_ps', base: base.step_time_ps, new: new.step_time_ps, spread: greatest(base.step_time_spread_ps, new.step_time_spread_ps)},
+        {figure: 'step_time_ps', base: base.step_time_ps, new: new.step_time_ps,
+            spread: greatest(base.step_time_spread_ps, new.step_time_spread_ps)},
         {figure: 'busy_ps', base: base.busy_ps, new: new.busy_ps, spread: NULL},
         {figure: 'exposed_collective_ps', base: base.exposed_ps, new: new.exposed_ps, spread: NULL},
         {figure: 'peak_bytes', base: base.peak_bytes, new: new.peak_bytes, spread: NULL},

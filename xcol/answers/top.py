@@ -36,7 +36,8 @@ def top_sql(by: str, depth: int | None) -> str:
         WITH on_device AS (
             SELECT
                 run, trace, device, {name} AS name {key_list} {described},
-                sum(count) AS executions, sum(self_ps) AS time_ps, time_ps / any_value(steps) AS step_ps
+                sum(count) AS executions, sum(self_ps) AS time_ps,
+                sum(recurring_ps) / any_value(steps) AS step_ps
             FROM _ranked_ops
             WHERE {"device_type = 'GPU'" if by == "kernel" else "true"}
             GROUP BY ALL

@@ -1,9 +1,7 @@
 """The views that read a dataset's attached files. Nothing is read until a query needs one."""
 
-import json
 from collections import defaultdict
 from functools import cache, partial
-from typing import Any
 
 from xcol.attach import KINDS, TABLES
 from xcol.attach.folder import Attachment, AttachmentFolder
@@ -12,7 +10,7 @@ from xcol.store.runs import name_traces
 from xcol.views import library
 from xcol.views.catalog import Lazy
 from xcol.views.library import Definition
-from xcol.views.sql_text import column_types, empty_table, literal
+from xcol.views.sql_text import column_types, empty_table, rows_sql
 from xcol.views.tables import read_parquet
 
 
@@ -73,8 +71,3 @@ def _table_sql(attachments: list[Attachment], kind: str) -> str:
         FROM {read_parquet(list(parts.values()))} AS stored
         JOIN described ON part = parse_filename(stored.filename)
     """
-
-
-def rows_sql(rows: list[dict[str, Any]], columns: dict[str, str]) -> str:
-    arguments = ", ".join(literal(json.dumps(part)) for part in (rows, [columns]))
-    return f"SELECT unnest(from_json({arguments}), max_depth := 2)"

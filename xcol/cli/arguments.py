@@ -27,7 +27,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="xcol",
         description="Turns XPlane profiler traces into Parquet, and answers questions on them.",
-        epilog="Exit status: 0 done, 1 bad input or query, 2 wrong usage, 3 --fail-above was passed.",
+        epilog="Exit status: 0 done, 1 bad input or query, 2 wrong usage, 3 over --fail-above.",
     )
     parser.add_argument("--version", action="version", version=f"xcol {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)

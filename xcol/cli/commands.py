@@ -72,12 +72,34 @@ def sql(arguments: Namespace) -> None:
     run(query)
 
 
+def info(arguments: Namespace) -> None:
+    from xcol.attach.tables import has_attachments
+
+    dataset, filters = _open(arguments.source), _filters(arguments)
+    _print(dataset.info(**filters), arguments)
+    if arguments.format == "table" and has_attachments(dataset.folders):
+        _print(
+            dataset.catalog(**filters).sql("FROM asked_and_used ORDER BY run, file, resource"),
+            arguments,
+            "asked",
+        )
+
+
+def top(arguments: Namespace) -> None:
+    from xcol import api
+
+    with progress_bar() as start:
+        options = _picked(arguments, "by", "depth") | _filters(arguments)
+        ranking = api.top(arguments.source, start_progress=start, **options)
+    _print(ranking, arguments)
+
+
 def _answer(arguments: Namespace) -> None:
     question = getattr(_open(arguments.source), arguments.command)
-    _print(question(**_picked(arguments, "by", "depth"), **_filters(arguments)), arguments)
+    _print(question(**_filters(arguments)), arguments)
 
 
-info = top = steps = devices = memory = roofline = _answer
+steps = devices = memory = roofline = _answer
 
 
 def diff(arguments: Namespace) -> int:
@@ -95,7 +117,8 @@ def diff(arguments: Namespace) -> int:
     fails = verdict.fails_above(arguments.fail_above)
     sys.stdout.flush()
     print(
-        f"{'fail' if fails else 'pass'}: the step time changed by {percent(verdict.rise, signed=True)}; "
+        f"{'fail' if fails else 'pass'}: the step time changed by "
+        f"{percent(verdict.rise, signed=True)}; "
         f"the limit is {arguments.fail_above:g}% beyond a spread of {percent(verdict.spread)}.",
         file=sys.stderr,
     )
@@ -126,12 +149,12 @@ def cache(arguments: Namespace) -> None:
     if arguments.action == "clear":
         kept = store.trim(0)
         print(
-            f"Cleared {_shown(store.root)}"
-            + (f", but for {size(kept)} in use." if kept else ".")
+            f"Cleared {_shown(store.root)}" + (f", but for {size(kept)} in use." if kept else ".")
         )
     else:
         print(
-            f"{_shown(store.root)} holds {size(sum(store.sizes().values()))} of at most {size(size_cap())}."
+            f"{_shown(store.root)} holds {size(sum(store.sizes().values()))} "
+            f"of at most {size(size_cap())}."
         )
 
 

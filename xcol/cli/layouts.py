@@ -49,9 +49,16 @@ def info(result: DuckDBPyRelation, limit: int) -> None:
             say("No capture problem was found.", "green")
         if others := rows[0]["overlaps_runs"]:
             say(
-                f"This run overlaps in time with {', '.join(others)}. If they are one job, convert them with --run-name.",
+                f"This run overlaps in time with {', '.join(others)}. "
+                "If they are one job, convert them with --run-name.",
                 "yellow",
             )
+
+
+def asked(result: DuckDBPyRelation, limit: int) -> None:
+    say()
+    for rows in _runs(fetch(result), "Asked for and used in run"):
+        print_rows(rows, {name: name for name in ("resource", "asked", "used", "detail")}, limit)
 
 
 def top(result: DuckDBPyRelation, limit: int) -> None:
@@ -65,6 +72,8 @@ def top(result: DuckDBPyRelation, limit: int) -> None:
     by_device = {"self_ps_per_step_min": "min", "self_ps_per_step_max": "max"}
     described = {name: name for name in ("scope", "source", "category", "module")}
     for rows in _runs(_leading(result, limit)):
+        if all(row["name"] is None for row in rows):
+            say("The trace records this for no op: that takes XLA's ops, and their HLO.", "dim")
         varies = any(row["self_ps_per_step_min"] != row["self_ps_per_step_max"] for row in rows)
         print_rows(_named(rows), headers | (by_device if varies else {}) | described, limit)
 
@@ -82,11 +91,13 @@ def steps(result: DuckDBPyRelation, limit: int) -> None:
         first = rows[0]
         outliers = sum(row["is_outlier"] for row in rows)
         say(
-            f"Step time {duration(first['step_time_ps'])}. {counted(len(rows), 'step')}: median duration "
-            f"{duration(first['median_ps'])}, p95 {duration(first['p95_ps'])}, {counted(outliers, 'outlier')}."
+            f"Step time {duration(first['step_time_ps'])}. {counted(len(rows), 'step')}: "
+            "median duration "
+            f"{duration(first['median_ps'])}, p95 {duration(first['p95_ps'])}, "
+            f"{counted(outliers, 'outlier')}."
         )
         if first["inferred_from"]:
-            say(f"No step is marked: these are inferred from {first['inferred_from']}.", "dim")
+            say(f"These steps are inferred from {first['inferred_from']}.", "dim")
         notable = sorted(
             rows,
             key=lambda row: (
@@ -103,7 +114,8 @@ def steps(result: DuckDBPyRelation, limit: int) -> None:
         )
         if len(rows) > limit:
             say(
-                f"Cut to {limit:,} rows, stragglers and outliers first: raise --limit, or use --format csv or json.",
+                f"Cut to {limit:,} rows, stragglers and outliers first: "
+                "raise --limit, or use --format csv or json.",
                 "dim",
             )
 
@@ -130,7 +142,8 @@ def devices(result: DuckDBPyRelation, limit: int) -> None:
         )
         if len(rows) > 1 and (span := sum(row["span_ps"] for row in rows)):
             say(
-                f"Busy {percent(sum(row['busy_ps'] for row in rows) / span)} of {duration(span)}, over {len(rows)} devices."
+                f"Busy {percent(sum(row['busy_ps'] for row in rows) / span)} "
+                f"of {duration(span)}, over {len(rows)} devices."
             )
 
 
@@ -150,7 +163,8 @@ def memory(result: DuckDBPyRelation, limit: int) -> None:
             unseen = row["peak_bytes"] - row["alive_bytes"]
             say()
             say(
-                f"Alive at the peak of {row['allocator']} on {row['host']}: {size(row['alive_bytes'])} from this capture"
+                f"Alive at the peak of {row['allocator']} on {row['host']}: "
+                f"{size(row['alive_bytes'])} from this capture"
                 + (f", and {size(unseen)} reserved or from before it." if unseen > 0 else ".")
             )
             print_rows(row["alive"], alive, min(limit, ALIVE_ROWS))
@@ -236,9 +250,9 @@ def _named(rows: Rows) -> Rows:
     return [row | {"name": "(none)" if row["name"] is None else row["name"]} for row in rows]
 
 
-def _runs(rows: Rows) -> Iterator[Rows]:
+def _runs(rows: Rows, title: str = "Run") -> Iterator[Rows]:
     for place, (run, same) in enumerate(groupby(rows, key=lambda row: row["run"])):
         if place:
             say()
-        say(f"Run {run}", "bold")
+        say(f"{title} {run}", "bold")
         yield list(same)

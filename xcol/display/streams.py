@@ -94,4 +94,5 @@ def _csv_text(value: str, kind: str) -> str:
     )
     safe = f"if(regexp_matches({text}, {literal(FORMULA_START)}), '''' || {text}, {text})"
     # Empty text is quoted, which tells it from NULL.
-    return f"""if(regexp_matches({text}, '^$|[",\\r\\n]'), '"' || replace({safe}, '"', '""') || '"', {safe})"""
+    quoted = f"""concat('"', replace({safe}, '"', '""'), '"')"""
+    return f"""if(regexp_matches({text}, '^$|[",\\r\\n]'), {quoted}, {safe})"""

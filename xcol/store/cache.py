@@ -1,7 +1,7 @@
 """The per-user cache: a folder for each raw trace that was read, and for each set of stored views.
 
-A reader holds a lease on its entries, and eviction passes those by. Locks are SQLite's, which the
-standard library has on every system, and which end with their process however it dies.
+A reader holds a lease on its entries, and eviction passes those by. A lease is a lock, so it
+ends with its process.
 """
 
 import os
@@ -18,11 +18,11 @@ import xxhash
 
 from xcol import __version__
 from xcol.errors import XcolError
+from xcol.sources.scratch import lock
 
 DEFAULT_CAP = "10GB"
 SIZE_UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
 ENTRY_NAME = re.compile(r"[0-9a-f]{32}")
-LOCK_TIMEOUT_S = 600
 
 
 def cache_folder() -> Path:
@@ -43,16 +43,6 @@ def size_cap() -> int:
     return int(float(match[1]) * (1024 if match[3] else 1000) ** SIZE_UNITS[match[2].lower()])
 
 
-def _lock(path: Path, timeout: float = LOCK_TIMEOUT_S) -> sqlite3.Connection:
-    connection = sqlite3.connect(path, timeout=timeout, check_same_thread=False)
-    try:
-        connection.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
-    except sqlite3.Error:
-        connection.close()
-        raise
-    return connection
-
-
 class Cache:
     def __init__(self) -> None:
         self.root = cache_folder()
@@ -66,7 +56,7 @@ class Cache:
             self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
             for folder in (self._entries, self._leases):
                 folder.mkdir(mode=0o700, exist_ok=True)
-            with closing(_lock(self.root / "lock")):
+            with closing(lock(self.root / "lock")):
                 yield
         except (OSError, sqlite3.Error) as error:
             raise XcolError(
@@ -76,11 +66,11 @@ class Cache:
 
     def lease(self, identities: list[str]) -> list[Path]:
         """An entry's folder for each identity, kept for as long as this object is."""
-        names = [xxhash.xxh3_128_hexdigest(f"{__version__} {text}".encode()) for text in identities]
+        names = list(map(_entry_name, identities))
         with self._exclusive():
             if self._lease is None:
                 lease = self._leases / f"{os.urandom(16).hex()}.lock"
-                self.release = weakref.finalize(self, _end_lease, lease, _lock(lease), os.getpid())
+                self.release = weakref.finalize(self, _end_lease, lease, lock(lease), os.getpid())
                 self._lease = lease
             with self._lease.with_suffix(".txt").open("a", encoding="ascii") as listing:
                 listing.writelines(f"{name}\n" for name in names)
@@ -88,6 +78,9 @@ class Cache:
                 (self._entries / name).mkdir(exist_ok=True)
                 os.utime(self._entries / name)
         return [self._entries / name for name in names]
+
+    def holds(self, identity: str) -> bool:
+        return os.path.isdir(self._entries / _entry_name(identity))
 
     def close(self) -> None:
         if self._lease is not None:
@@ -116,17 +109,21 @@ class Cache:
         names: set[str] = set()
         for lease in self._leases.glob("*.lock"):
             try:
-                _end_lease(lease, _lock(lease, timeout=0), os.getpid())
+                _end_lease(lease, lock(lease, timeout=0), os.getpid())
             except sqlite3.Error:
                 with suppress(FileNotFoundError):
                     names.update(lease.with_suffix(".txt").read_text(encoding="ascii").split())
         return names
 
 
-def _end_lease(lease: Path, lock: sqlite3.Connection, owner: int) -> None:
+def _entry_name(identity: str) -> str:
+    return xxhash.xxh3_128_hexdigest(f"{__version__} {identity}".encode())
+
+
+def _end_lease(lease: Path, held: sqlite3.Connection, owner: int) -> None:
     if owner != os.getpid():  # a forked child leaves its parent's lease alone
         return
-    lock.close()
+    held.close()
     for path in (lease.with_suffix(".txt"), lease):
         with suppress(OSError):
             path.unlink()

@@ -59,7 +59,7 @@ def _convert(job: Job, pool: Executor, threads: int, progress: Progress) -> Stor
                 files = writer.finish()
             manifest: dict[str, Any] = {"trace": trace.key, "version": version}
             manifest["run_name"] = job.run_name
-            manifest |= _source_facts(trace) | {"digest": digest.result()}
+            manifest |= source_facts(trace) | {"digest": digest.result()}
             manifest |= files | decoder.summary()
         except BaseException as error:
             writer.discard(error)
@@ -80,7 +80,7 @@ def _convert(job: Job, pool: Executor, threads: int, progress: Progress) -> Stor
     return StoredTrace(folder, manifest)
 
 
-def _source_facts(trace: TraceFile) -> dict[str, Any]:
+def source_facts(trace: TraceFile) -> dict[str, Any]:
     return {
         "path": trace.path,
         "log_folder": trace.log_folder,

@@ -25,7 +25,7 @@ model AS (
     SELECT
         run, file, model,
         if(bool_or(gpus = []), NULL, list_sort(list_distinct(flatten(list(gpus))))) AS listed
-    FROM _triton_groups
+    FROM triton_groups
     WHERE kind IS DISTINCT FROM 'KIND_CPU' AND platform IS DISTINCT FROM 'ensemble'
     GROUP BY ALL
 ),

@@ -116,6 +116,14 @@ class Catalog:
             self._prepare([name])
         return name
 
+    def define_rows(self, name: str, trace: str, rows: Any) -> None:
+        """Makes Arrow rows of one trace stand for a table of the dataset."""
+        self.connection.register(f"{name}_rows", rows)
+        self._lazy[name] = lambda: Definition(
+            f"SELECT {literal(trace)} AS trace, * FROM {name}_rows"
+        )
+        self.__dict__["_cache_entry"] = None  # no file's name tells a version of these rows
+
     def borrow_rows(self, other: "Catalog", query: str) -> str:
         """Copies in the rows of another catalog's query; gives the name that they go by."""
         name = f"_borrowed_{os.urandom(8).hex()}"
@@ -135,7 +143,7 @@ class Catalog:
         return self._definitions[name]
 
     def _needed_by(self, name: str) -> list[str]:
-        """Parts and macros by their names; public views, which are plain words, after FROM or JOIN."""
+        """Parts and macros anywhere; public views, being plain words, after FROM or JOIN."""
         if name not in self._needs:
             code = COMMENT_OR_STRING.sub("", self._definition(name).sql)
             words = re.findall(r"(?:FROM|JOIN) (\w+)|\b(_\w+|\w+(?=\())", code)
@@ -144,7 +152,7 @@ class Catalog:
         return self._needs[name]
 
     def _digest(self, name: str) -> str:
-        """Covers the SQL of all that a view reads, down to file names, which hold their versions."""
+        """Covers the SQL of all that a view reads, down to file names and so their versions."""
         if name not in self._digests:
             parts = [self._definition(name).sql, *map(self._digest, self._needed_by(name))]
             self._digests[name] = xxhash.xxh3_128_hexdigest("\0".join(parts).encode())
@@ -154,7 +162,7 @@ class Catalog:
         try:
             self.connection.execute("SELECT 1").fetchall()
         except duckdb.Error:
-            # The caller is still reading an earlier result, which a connection has one of at a time.
+            # The caller is still reading an earlier result, and a connection has only one.
             self.connection = self._database.cursor()
             self._hold_leases()
         self._has_stored = False
@@ -193,7 +201,8 @@ class Catalog:
         partial_file = LocalPath(f"{file.path}.{os.urandom(4).hex()}")
         try:
             self.connection.execute(
-                f"COPY (\n{query}\n) TO {literal(partial_file.path)} (FORMAT parquet, COMPRESSION lz4_raw)"
+                f"COPY (\n{query}\n) TO {literal(partial_file.path)} "
+                "(FORMAT parquet, COMPRESSION lz4_raw)"
             )
             os.replace(partial_file.path, file.path)
         except (duckdb.IOException, OSError):

@@ -13,11 +13,13 @@ added AS (
     SELECT
         device_no,
         _newly_covered(start_ps, end_ps, true, max(end_ps) OVER earlier) AS busy,
-        _newly_covered(start_ps, end_ps, is_wait, max(if(is_wait, end_ps, NULL)) OVER earlier) AS wait,
+        _newly_covered(start_ps, end_ps, is_wait, max(if(is_wait, end_ps, NULL)) OVER earlier)
+            AS wait,
         _newly_covered(
             start_ps, end_ps, is_collective, max(if(is_collective, end_ps, NULL)) OVER earlier
         ) AS collective,
-        _newly_covered(start_ps, end_ps, can_hide, max(if(can_hide, end_ps, NULL)) OVER earlier) AS hiding,
+        _newly_covered(start_ps, end_ps, can_hide, max(if(can_hide, end_ps, NULL)) OVER earlier)
+            AS hiding,
         _newly_covered(
             start_ps, end_ps, can_hide OR is_collective,
             max(if(can_hide OR is_collective, end_ps, NULL)) OVER earlier

@@ -1,7 +1,8 @@
 -- One row for each problem with a capture. No row is good news.
 -- stored
 WITH missing AS (
-    SELECT trace, plane_index, metadata_id, 'event' AS dictionary FROM _kind_facts WHERE name IS NULL
+    SELECT trace, plane_index, metadata_id, 'event' AS dictionary FROM _kind_facts
+    WHERE name IS NULL
     UNION
     SELECT trace, plane_index, if(name IS NULL, metadata_id, ref_value::BIT::BIGINT), 'stat'
     FROM _kind_stats
@@ -13,10 +14,15 @@ device_plane AS (
     WHERE _planes.name SIMILAR TO '/device:(TPU|GPU):.*'
     GROUP BY ALL
 ),
+with_buffers AS (
+    SELECT trace, kind_id, is_unattributed
+    FROM _op_kinds
+    WHERE is_device_op
+    QUALIFY bool_or(is_unattributed) OVER (PARTITION BY trace)
+),
 unattributed AS (
     SELECT trace, sum(self_ps) FILTER (is_unattributed) / nullif(sum(self_ps), 0) AS share
-    FROM _op_totals JOIN _op_kinds USING (trace, kind_id)
-    WHERE is_device_op
+    FROM _self_time_of('with_buffers')
     GROUP BY ALL
 ),
 problem AS (
@@ -28,24 +34,31 @@ problem AS (
     FROM (SELECT trace, unnest(warnings) AS note FROM _traces)
     WHERE NOT _tells_of_loss(note)
     UNION ALL
-    SELECT trace, 'no_device_data', 'no device plane has events: the device was not used, or its tracer did not start'
+    SELECT trace, 'no_device_data',
+        'no device plane has events: the device was not used, or its tracer did not start'
     FROM device_plane
     WHERE coalesce(events, 0) = 0
     UNION ALL
-    SELECT trace, 'invalid_utf8', format('{:,} strings held bytes that are not UTF-8, now U+FFFD', invalid_utf8)
+    SELECT trace, 'invalid_utf8',
+        format('{:,} strings held bytes that are not UTF-8, now U+FFFD', invalid_utf8)
     FROM _traces
     WHERE invalid_utf8 > 0
     UNION ALL
-    SELECT trace, 'missing_metadata', format('{:,} ids are missing from their dictionaries, so their names are NULL', count(*))
+    SELECT trace, 'missing_metadata',
+        format('{:,} ids are missing from their dictionaries, so their names are NULL', count(*))
     FROM missing
     GROUP BY trace
     UNION ALL
-    SELECT trace, 'mixed_clocks', 'some lines are in epoch time and some are not, and no capture start relates them: times across the two do not compare'
+    SELECT trace, 'mixed_clocks',
+        'some lines are in epoch time and some are not, and no capture start relates them: '
+            || 'times across the two do not compare'
     FROM _traces
     WHERE mixed_clocks
     UNION ALL
     SELECT trace, 'unattributed_time', format(
-        '{:.1f}% of device time is in command buffers, whose kernels name no op and stand under their own names. Capture with XLA_FLAGS=--xla_gpu_enable_command_buffer= to see the ops',
+        '{:.1f}% of device time is in command buffers, whose kernels name no op and stand '
+            || 'under their own names. Capture with '
+            || 'XLA_FLAGS=--xla_gpu_enable_command_buffer= to see the ops',
         100 * share
     )
     FROM unattributed

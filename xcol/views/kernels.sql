@@ -5,7 +5,8 @@ WITH kind AS (
         run,
         host,
         try_cast(regexp_extract(kernel_details, '\bregs:(\d+)', 1) AS BIGINT) AS stated_registers,
-        -- AMD's profiler has filled NVIDIA's keys with noise. No GPU has this many registers a thread.
+        -- AMD's profiler has filled NVIDIA's keys with noise. No GPU has this many registers a
+        -- thread.
         coalesce(stated_registers <= 1024, true) AS is_plausible,
         list_sum(regexp_extract_all(
             kernel_details, '\b(?:shm|static_shared|dynamic_shared|group_mem):(\d{1,15})\b', 1
@@ -16,7 +17,8 @@ WITH kind AS (
 correlation AS (
     SELECT trace, event_id, bits AS correlation_id
     FROM _numbers
-    SEMI JOIN (SELECT trace, kind_id, correlation_at AS position FROM kind) USING (trace, kind_id, position)
+    SEMI JOIN (SELECT trace, kind_id, correlation_at AS position FROM kind)
+        USING (trace, kind_id, position)
 )
 SELECT
     trace,

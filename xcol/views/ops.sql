@@ -16,7 +16,7 @@ SELECT
     category,            -- the HLO opcode or kind of fusion, or the TensorFlow op's type
     shape,               -- of its result; for a TensorFlow op, of its inputs
     framework_op,        -- the path of the JAX or TensorFlow op, as written
-    scope,               -- that path less its last part, jit(...) and shard_map, with jvp(...) and transpose(...) unwrapped
+    scope,               -- that path less its last part and jit, shard_map, jvp and transpose
     is_backward,         -- whether the path is that of a gradient
     source,              -- the innermost frame, as file:line
     kernel,              -- the event's name on a GPU
@@ -28,6 +28,7 @@ SELECT
     flops,               -- of one execution; only TPU traces record them
     bytes_accessed,      -- in one execution; only TPU traces record them
     kind.is_collective,  -- whether it communicates with other devices
+    kind.is_device_op,   -- false for the host's ops in a trace that has an accelerator's
     kind.is_wait,        -- whether it is a *-done, infeed or outfeed op
     _wall_ns(origin_ns, start_ps)
         AS wall_ns       -- the start in epoch time; NULL if the trace has no wall clock

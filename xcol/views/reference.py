@@ -22,7 +22,9 @@ STATS_AS_COLUMNS = """\
 ## Any stat as a column
 
 ```sql
-SELECT name, stat_int(trace, event_id, 'step_num') AS step_num FROM events WHERE step_num IS NOT NULL
+SELECT name, stat_int(trace, event_id, 'step_num') AS step_num
+FROM events
+WHERE step_num IS NOT NULL
 ```
 
 An event's own stat wins over its metadata's, and of a repeated one, the first.

@@ -2,7 +2,8 @@
 -- whole duration, as its FLOPs include those of the ops inside it.
 -- stored
 WITH kind_total AS (
-    SELECT trace, kind_id, sum(occurrences) AS count, sum(duration_ps) AS duration_ps, sum(self_ps) AS self_ps
+    SELECT trace, kind_id, sum(occurrences) AS count, sum(duration_ps) AS duration_ps,
+        sum(self_ps) AS self_ps
     FROM _counted_ops
     WHERE is_device_op
     GROUP BY ALL
@@ -11,13 +12,14 @@ total AS (
     SELECT
         trace, device, program_id, module, op, category, scope,
         -- Such an op only begins or awaits work that runs beside other ops.
-        bool_or(regexp_matches(opcode, '-(start|update|done)(\.|$)')) AS is_asynchronous,
+        bool_or(regexp_matches(opcode, '-(start|update|done)$')) AS is_asynchronous,
         sum(count)::BIGINT AS count,
         sum(duration_ps)::BIGINT AS duration_ps,
         sum(self_ps)::BIGINT AS self_ps,
         sum(count * flops::DOUBLE) AS flops,
         sum(count * bytes_accessed::DOUBLE) AS bytes_accessed,
-        sum(count * coalesce(_hbm_bytes(memory_access_breakdown), bytes_accessed)::DOUBLE) AS hbm_bytes
+        sum(count * coalesce(_hbm_bytes(memory_access_breakdown), bytes_accessed)::DOUBLE)
+            AS hbm_bytes
     FROM kind_total JOIN _op_kinds USING (trace, kind_id)
     GROUP BY ALL
 )
@@ -51,10 +53,14 @@ SELECT
     END AS bound,             -- compute or memory: whichever share is higher
     CASE
         WHEN flops IS NULL THEN 'the trace records no FLOPs for its ops, as only TPU captures do'
-        WHEN peak_flops_per_second IS NULL THEN 'the trace does not state the peak FLOP/s of the device'
-        WHEN is_asynchronous THEN 'its work runs in the background, so its time is not that of the work'
+        WHEN peak_flops_per_second IS NULL
+            THEN 'the trace does not state the peak FLOP/s of the device'
+        WHEN is_asynchronous
+            THEN 'its work runs in the background, so its time is not that of the work'
         WHEN duration_ps = 0 THEN 'the op took no measurable time'
     END AS reason             -- why `flops_share` is NULL
-FROM (SELECT *, if(is_asynchronous, NULL, nullif(duration_ps, 0) / 1e12) AS working_seconds FROM total) AS total
+FROM (
+    SELECT *, if(is_asynchronous, NULL, nullif(duration_ps, 0) / 1e12) AS working_seconds FROM total
+) AS total
 JOIN _traces USING (trace)
 LEFT JOIN device_info AS info ON info.trace = total.trace AND info.device = total.device

@@ -1,6 +1,8 @@
 """Python values as SQL text. Views take no parameters, so text is quoted here and nowhere else."""
 
+import json
 from collections.abc import Iterable
+from typing import Any
 
 from xcol.generated.fields import MESSAGES
 
@@ -42,3 +44,9 @@ def empty_table(columns: dict[str, str]) -> str:
         + ", ".join(f'NULL::{kind} AS "{name}"' for name, kind in columns.items())
         + " WHERE false"
     )
+
+
+def rows_sql(rows: list[dict[str, Any]], columns: dict[str, str]) -> str:
+    """A table of these rows. JSON carries any text, and parses faster than VALUES."""
+    arguments = ", ".join(literal(json.dumps(part)) for part in (rows, [columns]))
+    return f"SELECT unnest(from_json({arguments}), max_depth := 2)"

@@ -1,12 +1,11 @@
 """The views that read a dataset's files. All others are built on these."""
 
 import glob
-import json
 import os
 
 from xcol.sources.location import LocalPath, Location
 from xcol.store.folder import TABLES, StoredTrace
-from xcol.views.sql_text import column_types, empty_table, literal, literal_list
+from xcol.views.sql_text import column_types, empty_table, literal, literal_list, rows_sql
 
 TRACE_COLUMNS = {
     "trace": "VARCHAR",
@@ -32,8 +31,7 @@ def traces_sql(traces: list[StoredTrace], names: dict[str, tuple[str, str]]) -> 
         run, host = names[trace.manifest["trace"]]
         row = trace.manifest | {"run": run, "host": host}
         rows.append({name: row[name] for name in TRACE_COLUMNS})
-    structure = literal(json.dumps([TRACE_COLUMNS]))
-    return f"SELECT unnest(from_json({literal(json.dumps(rows))}, {structure}), max_depth := 2)"
+    return rows_sql(rows, TRACE_COLUMNS)
 
 
 def table_sql(traces: list[StoredTrace], table: str) -> str:

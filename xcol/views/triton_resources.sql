@@ -2,7 +2,7 @@
 -- unit, which nothing measures. What the file leaves out is NULL, unless a default is named here.
 WITH listed AS (
     SELECT *, unnest(resources, max_depth := 2), generate_subscripts(resources, 1) AS position
-    FROM _triton_groups
+    FROM triton_groups
 )
 SELECT
     run,

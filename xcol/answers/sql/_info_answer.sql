@@ -7,17 +7,20 @@ WITH device AS (
     GROUP BY ALL
 ),
 problem AS (
-    SELECT trace, list({code: code, message: message} ORDER BY code, message) AS health FROM health GROUP BY ALL
+    SELECT trace, list({code: code, message: message} ORDER BY code, message) AS health FROM health
+    GROUP BY ALL
 ),
 run_span AS (
-    SELECT run, min(start_time_ns) AS start_ns, max(coalesce(stop_time_ns, start_time_ns)) AS stop_ns
+    SELECT run, min(start_time_ns) AS start_ns,
+        max(coalesce(stop_time_ns, start_time_ns)) AS stop_ns
     FROM _traces
     GROUP BY ALL
 ),
 overlap AS (
     SELECT one.run, list(other.run ORDER BY other.run) AS overlaps_runs
     FROM run_span AS one
-    JOIN run_span AS other ON one.run <> other.run AND one.start_ns <= other.stop_ns AND other.start_ns <= one.stop_ns
+    JOIN run_span AS other
+        ON one.run <> other.run AND one.start_ns <= other.stop_ns AND other.start_ns <= one.stop_ns
     GROUP BY ALL
 )
 SELECT
@@ -32,4 +35,5 @@ SELECT
     coalesce(devices, []) AS devices,
     coalesce(problem.health, []) AS health,
     coalesce(overlaps_runs, []) AS overlaps_runs
-FROM _traces LEFT JOIN device USING (trace) LEFT JOIN problem USING (trace) LEFT JOIN overlap USING (run)
+FROM _traces LEFT JOIN device USING (trace) LEFT JOIN problem USING (trace)
+LEFT JOIN overlap USING (run)

@@ -1,6 +1,6 @@
 -- One row for each kind of op that is ranked: those of accelerators where a run has any.
 SELECT
-    op.*, run, count, self_ps, scatter, steps,
+    op.*, run, count, self_ps, recurring_ps, scatter, steps,
     device_type <> 'CPU' OR bool_and(device_type = 'CPU') OVER (PARTITION BY run) AS by_default
 FROM _op_kinds AS op
 JOIN _counted_op_totals USING (trace, kind_id)

@@ -1,4 +1,5 @@
--- One row for each run: the figures that `diff` sets side by side. Times are for one step and device.
+-- One row for each run: the figures that `diff` sets side by side. Times are for one step and
+-- device.
 -- stored
 WITH device AS (
     SELECT run, avg(busy_ps / steps) AS busy_ps, avg(exposed_collective_ps / steps) AS exposed_ps
@@ -6,7 +7,8 @@ WITH device AS (
     WHERE _is_chosen(device, true)
     GROUP BY ALL
 )
-SELECT run, coalesce(steps, 0) AS steps, step_time_ps, step_time_spread_ps, busy_ps, exposed_ps, peak_bytes
+SELECT run, coalesce(steps, 0) AS steps, step_time_ps, step_time_spread_ps, busy_ps, exposed_ps,
+    peak_bytes
 FROM (SELECT DISTINCT run FROM _traces)
 LEFT JOIN _step_summary USING (run)
 LEFT JOIN device USING (run)

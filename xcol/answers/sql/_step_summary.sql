@@ -1,4 +1,5 @@
--- One row for each run that has steps. The headline is the median period, or with none, the duration.
+-- One row for each run that has steps. The headline is the median period, or with none, the
+-- duration.
 -- stored
 SELECT
     run,

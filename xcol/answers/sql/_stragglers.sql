@@ -10,7 +10,8 @@ waiting AS (
     GROUP BY ALL
 ),
 by_host AS (
-    SELECT run, run_step, host, duration_ps, collective_ps FROM _host_steps JOIN waiting USING (trace, step)
+    SELECT run, run_step, host, duration_ps, collective_ps FROM _host_steps
+    JOIN waiting USING (trace, step)
 ),
 usual AS (
     SELECT run, median(spread_ps) AS spread_ps

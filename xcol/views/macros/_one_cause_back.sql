@@ -1,4 +1,5 @@
--- Moves each row of a table from its timeline and moment to those of what caused it, if anything did.
+-- Moves each row of a table from its timeline and moment to those of what caused it, if anything
+-- did.
 (source) AS TABLE
 SELECT work.* REPLACE (
     if(at_ps <= cause.end_ps, cause_timeline, work.timeline) AS timeline,

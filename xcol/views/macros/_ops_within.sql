@@ -5,7 +5,8 @@ SELECT op.*, if(op.start_ps < stretch.end_ps OR op.end_ps = stretch.end_ps, step
 FROM (
     FROM _op_spans
     SEMI JOIN (
-        FROM _op_kinds SEMI JOIN query_table(devices) USING (device_no) ANTI JOIN _op_links USING (trace, kind_id)
+        FROM _op_kinds SEMI JOIN query_table(devices) USING (device_no)
+        ANTI JOIN _op_links USING (trace, kind_id)
     ) USING (trace, kind_id)
 ) AS op
 ASOF LEFT JOIN query_table(stretches) AS stretch USING (device_no, start_ps)

@@ -10,18 +10,21 @@ WITH linked AS (
 consumer_kind AS (
     SELECT trace, kind_id, timeline, consumer_type AS type, consumer_at AS position
     FROM linked ANTI JOIN _markers USING (trace, timeline)
-    WHERE consumer_at IS NOT NULL AND consumer_type <> 15 AND NOT starts_with(coalesce(name, ''), 'end: ')
+    WHERE consumer_at IS NOT NULL AND consumer_type <> 15
+        AND NOT starts_with(coalesce(name, ''), 'end: ')
 ),
 producer_kind AS (
     SELECT trace, kind_id, timeline, producer_type AS type, producer_at AS position
     FROM linked
-    WHERE producer_at IS NOT NULL AND (trace, producer_type) IN (SELECT (trace, type) FROM consumer_kind)
+    WHERE producer_at IS NOT NULL
+        AND (trace, producer_type) IN (SELECT (trace, type) FROM consumer_kind)
 ),
 -- An id may be used again: then the latest use counts. Clocks differ, so the first always does.
 producer AS (
     SELECT
         trace, type, bits, timeline, start_ps,
-        if(start_ps = min(start_ps) OVER (PARTITION BY trace, type, bits), -9223372036854775807, start_ps)
+        if(start_ps = min(start_ps) OVER (PARTITION BY trace, type, bits), -9223372036854775807,
+            start_ps)
             AS since_ps
     FROM _numbered_events('producer_kind')
 ),

@@ -6,7 +6,8 @@ WITH dispatch AS (
         row_number() OVER (PARTITION BY trace ORDER BY start_ps) AS place,
         count(*) OVER (PARTITION BY trace) AS total
     FROM _events
-    JOIN (FROM _kind_facts WHERE name LIKE '%PjRtLoadedExecutable::ExecutePrepare') USING (trace, kind_id)
+    JOIN (FROM _kind_facts WHERE name LIKE '%PjRtLoadedExecutable::ExecutePrepare')
+        USING (trace, kind_id)
 ),
 cpu_run AS (
     SELECT

@@ -5,7 +5,8 @@ WITH work AS (
     UNION ALL
     SELECT device_no, step, start_ps, end_ps FROM _launch_steps
     UNION ALL
-    SELECT device_no, step, start_ps, end_ps FROM _ops_in_markers WHERE is_device_op AND step IS NOT NULL
+    SELECT device_no, step, start_ps, end_ps FROM _ops_in_markers
+    WHERE is_device_op AND step IS NOT NULL
 ),
 span AS (
     SELECT device_no, step, min(start_ps) AS start_ps, max(end_ps) AS end_ps FROM work GROUP BY ALL

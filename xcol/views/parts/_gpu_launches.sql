@@ -4,6 +4,7 @@ WITH kind AS (
     FROM _kind_facts
     WHERE plane LIKE '/host:%' AND correlation_at IS NOT NULL AND num_occurrences IS NULL
 )
-SELECT trace, bits AS correlation_id, min(start_ps) AS launch_ps, arg_min(timeline, start_ps) AS timeline
+SELECT trace, bits AS correlation_id, min(start_ps) AS launch_ps,
+    arg_min(timeline, start_ps) AS timeline
 FROM _numbered_events('kind')
 GROUP BY ALL

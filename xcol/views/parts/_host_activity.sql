@@ -2,7 +2,11 @@
 -- the one that marks steps, else Python's busiest, else the host's busiest.
 WITH main_thread AS (
     SELECT trace, timeline
-    FROM (SELECT DISTINCT trace, plane_index, line_index, timeline, line FROM _kind_facts WHERE plane LIKE '/host:%' AND NOT is_derived)
+    FROM (
+        SELECT DISTINCT trace, plane_index, line_index, timeline, line
+        FROM _kind_facts
+        WHERE plane LIKE '/host:%' AND NOT is_derived
+    )
     JOIN _lines USING (trace, plane_index, line_index)
     GROUP BY trace, timeline
     QUALIFY row_number() OVER (PARTITION BY trace ORDER BY
@@ -17,7 +21,8 @@ event AS MATERIALIZED (
         trace, event_id, kind_id, depth, start_ps, start_ps + duration_ps AS end_ps,
         event_id - nullif(parent_distance, 0) AS parent_id
     FROM _events
-    SEMI JOIN (FROM _kind_facts SEMI JOIN main_thread USING (trace, timeline)) USING (trace, kind_id)
+    SEMI JOIN (FROM _kind_facts SEMI JOIN main_thread USING (trace, timeline))
+        USING (trace, kind_id)
     WHERE duration_ps > 0
 ),
 -- At one moment a start outranks an end, the innermost start all others, and the outermost end.
@@ -25,7 +30,8 @@ change AS (
     SELECT trace, start_ps AS at_ps, depth + 1 AS rank, kind_id FROM event
     UNION ALL
     SELECT event.trace, event.end_ps, -event.depth, parent.kind_id
-    FROM event LEFT JOIN event AS parent ON event.trace = parent.trace AND event.parent_id = parent.event_id
+    FROM event LEFT JOIN event AS parent
+        ON event.trace = parent.trace AND event.parent_id = parent.event_id
 )
 SELECT trace, at_ps, arg_max_null(kind_id, rank) AS kind_id
 FROM change

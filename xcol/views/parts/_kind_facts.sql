@@ -44,7 +44,8 @@ SELECT
     texts['data_type'] AS data_type,
     texts['step_name'] AS step_name,
     coalesce(
-        texts['allocator_name'], numbers['index_on_host']::VARCHAR, numbers['device_ordinal']::VARCHAR
+        texts['allocator_name'], numbers['index_on_host']::VARCHAR,
+        numbers['device_ordinal']::VARCHAR
     ) AS allocator,
     as_unsigned(numbers['program_id']) AS program_id,
     numbers['flops'] AS flops,

@@ -3,12 +3,14 @@
 SELECT
     trace,
     'truncated' AS code,
-    format('the file is cut off at byte {:,}; only the whole planes or records before that are here', truncated_at)
+    format('the file is cut off at byte {:,}; only the whole planes or records before that '
+        || 'are here', truncated_at)
         AS message
 FROM _traces
 WHERE truncated_at IS NOT NULL
 UNION ALL
-SELECT DISTINCT trace, 'events_dropped', plane.name || ' dropped trace buffers: that time looks idle. Capture fewer steps'
+SELECT DISTINCT trace, 'events_dropped',
+    plane.name || ' dropped trace buffers: that time looks idle. Capture fewer steps'
 FROM _planes AS plane
 WHERE (trace, plane_index) IN (
     SELECT (trace, plane_index)

@@ -23,12 +23,18 @@ number AS (
 marked AS (
     SELECT
         trace, event_id, series, timeline, start_ps, start_ps + duration_ps AS end_ps,
-        sum(duration_ps) OVER (PARTITION BY trace, series) AS series_ps
+        count(*) OVER (PARTITION BY trace, series) AS series_size
     FROM _events JOIN candidate USING (trace, kind_id)
 ),
--- Of several series, such as train and eval, the longest; and no marker inside another.
+-- Of several series, such as train and eval, training's, else the most frequent; and no marker
+-- inside another.
 outermost AS (
-    FROM (FROM marked QUALIFY rank() OVER (PARTITION BY trace ORDER BY series_ps DESC, series) = 1)
+    FROM (
+        FROM marked
+        QUALIFY 1 = rank() OVER (
+            PARTITION BY trace ORDER BY series ILIKE 'train%' DESC, series_size DESC, series
+        )
+    )
     QUALIFY coalesce(end_ps > max(end_ps) OVER (
         PARTITION BY trace ORDER BY start_ps, end_ps DESC, event_id
         ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
@@ -43,7 +49,8 @@ numbered AS (
 )
 SELECT
     trace,
-    if(has_own_number, step_num, row_number() OVER (PARTITION BY trace ORDER BY start_ps) - 1) AS step,
+    if(has_own_number, step_num, row_number() OVER (PARTITION BY trace ORDER BY start_ps) - 1)
+        AS step,
     has_own_number,
     group_id,
     timeline,

@@ -5,7 +5,8 @@ WITH kind AS (
 ),
 field AS (
     SELECT trace, kind_id, position, list_position(
-        ['bytes_reserved', 'bytes_allocated', 'bytes_available', 'allocation_bytes', 'requested_bytes', 'addr'], name
+        ['bytes_reserved', 'bytes_allocated', 'bytes_available', 'allocation_bytes',
+            'requested_bytes', 'addr'], name
     ) AS place
     FROM _kind_stats SEMI JOIN kind USING (trace, kind_id)
     WHERE varies AND value_type <> 'double' AND place IS NOT NULL

@@ -10,14 +10,22 @@ WITH kind AS (
         -- A CUDA graph's kernels all carry its name, which says nothing of any of them.
         device_type = 'GPU' AND coalesce(hlo_op SIMILAR TO '(.*::)?command_buffer[_.0-9]*', false)
             AS is_unattributed,
-        -- As path:type. JAX on a GPU says only `XlaModule:` there, and has the path in `name`.
+        -- As path:type. JAX on a GPU says only `XlaModule:` there, and may have a path in `name`.
         CASE
             WHEN tf_op <> 'XlaModule:' THEN tf_op
-            WHEN device_type = 'GPU' THEN op_path || ':'
             WHEN device_type = 'CPU' AND hlo_op IS NULL THEN name
         END AS typed_path
     FROM _kind_facts
     WHERE is_op
+),
+-- A host event that names a GPU's op is its launch, with or without a correlation id.
+launch AS (
+    SELECT on_host.trace, on_host.kind_id
+    FROM (FROM kind WHERE device_type = 'CPU') AS on_host
+    SEMI JOIN (FROM kind WHERE device_type = 'GPU') AS on_gpu
+        ON on_host.trace = on_gpu.trace
+        AND on_host.hlo_op = on_gpu.hlo_op
+        AND coalesce(on_host.program_id = on_gpu.program_id, true)
 )
 SELECT
     trace,
@@ -40,6 +48,7 @@ SELECT
         WHEN typed_path LIKE 'Iterator:%' THEN typed_path
         ELSE nullif(regexp_replace(typed_path, ':[^:/]*$', ''), '')
     END AS framework_op,
+    if(device_type = 'GPU' AND NOT is_unattributed, op_path, NULL) AS rough_path,
     coalesce(
         hlo_category,
         if(typed_path LIKE 'Iterator:%', 'Dataset', NULL),
@@ -47,7 +56,8 @@ SELECT
     ) AS category,
     if(device_type = 'GPU', name, NULL) AS kernel,
     name AS event_name,
-    coalesce(regexp_replace(shape_with_layout, '\{[^{}]*\}', '', 'g'), if(hlo_op IS NULL, shape, NULL)) AS shape,
+    coalesce(regexp_replace(shape_with_layout, '\{[^{}]*\}', '', 'g'),
+        if(hlo_op IS NULL, shape, NULL)) AS shape,
     source,
     flops,
     bytes_accessed,
@@ -56,4 +66,4 @@ SELECT
     correlation_at,
     run_at,
     group_at
-FROM kind
+FROM kind ANTI JOIN launch USING (trace, kind_id)

@@ -19,7 +19,8 @@ hlo AS (
     SELECT DISTINCT ON (trace, program_id, name)
         trace, program_id, name AS instruction, module, category, shape,
         coalesce(instruction.framework_op, body.framework_op) AS framework_op,
-        if(instruction.framework_op IS NULL, coalesce(body.source, instruction.source), instruction.source) AS source
+        if(instruction.framework_op IS NULL, coalesce(body.source, instruction.source),
+            instruction.source) AS source
     FROM instruction LEFT JOIN body USING (trace, program_id, body_id)
     ORDER BY trace, program_id, name, computation_id DESC
 ),
@@ -35,10 +36,10 @@ tpu_module AS (
 ),
 described AS (
     SELECT
-        op.* EXCLUDE (hlo_module, instruction, event_name) REPLACE (
+        op.* EXCLUDE (hlo_module, instruction, event_name, rough_path) REPLACE (
             coalesce(op.category, hlo.category) AS category,
             coalesce(op.shape, hlo.shape) AS shape,
-            coalesce(op.framework_op, hlo.framework_op) AS framework_op,
+            coalesce(op.framework_op, hlo.framework_op, rough_path) AS framework_op,
             coalesce(op.source, hlo.source) AS source
         ),
         coalesce(hlo_module, hlo.module, tpu_module.module) AS module,
@@ -50,13 +51,14 @@ described AS (
 SELECT
     *,
     _scope_of(framework_op) AS scope,
-    regexp_matches(framework_op, '\btranspose\(|(^|/)(gradient_tape|gradients(_\d+)?)/') AS is_backward,
-    -- The category where there is one; an instruction is named after its opcode by default.
-    lower(replace(if(category IS NULL OR category LIKE 'async-%', op, category), '_', '-')) AS opcode,
-    coalesce(regexp_matches(
-        opcode,
-        '^(all-reduce|all-gather|(ragged-)?all-to-all|reduce-scatter|collective|nccl|horovod|crossreplicasum)'
-    ), false) OR coalesce(regexp_matches(kernel, '(?i)^(void )?(nccl|rccl|msccl)'), false) AS is_collective,
-    coalesce(regexp_matches(opcode, '-done(\.|$)|^(infeed|outfeed)') OR category LIKE '%-done', false) AS is_wait,
+    regexp_matches(framework_op, '\btranspose\(|(^|/)(gradient_tape|gradients(_\d+)?)/')
+        AS is_backward,
+    -- An instruction is named after its opcode by default, which serves where nothing else tells.
+    regexp_replace(lower(replace(
+        if(category IS NULL OR category LIKE 'async-%' OR op LIKE 'async-%', op, category), '_', '-'
+    )), '([.-]\d+|\.clone|\.remat\d*)+$', '') AS opcode,
+    coalesce(_is_collective(opcode, category IS NOT NULL, kernel), false) AS is_collective,
+    coalesce(regexp_matches(opcode, '-done$|^(in|out)feed$') OR category = 'async-done', false)
+        AS is_wait,
     hash(program_id, module) AS program_key
 FROM described JOIN _devices USING (trace, device)

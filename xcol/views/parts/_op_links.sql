@@ -8,7 +8,7 @@ SELECT
     CASE
         WHEN method = 'group_id' THEN 'group'
         WHEN method = 'marker' AND device_type = 'GPU' THEN 'correlation'
-        WHEN device_type = 'CPU' THEN 'run'
+        WHEN device_type <> 'TPU' THEN 'run'
     END AS link,
     -- Each program counts its own runs.
     if(link = 'run', program_key, 0) AS link_program,

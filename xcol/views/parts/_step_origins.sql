@@ -4,6 +4,8 @@ SELECT
     CASE method
         WHEN 'module' THEN 'runs of the module with the most time'
         WHEN 'steps_line' THEN 'the Steps line'
-        WHEN 'group_id' THEN if(trace IN (SELECT trace FROM _markers WHERE group_id IS NOT NULL), NULL, 'group_id')
+        WHEN 'group_id'
+            THEN if(trace IN (SELECT trace FROM _markers WHERE group_id IS NOT NULL), NULL,
+                'group_id')
     END AS inferred_from
 FROM _step_methods

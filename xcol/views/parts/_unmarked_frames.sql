@@ -5,12 +5,19 @@ main_module AS (
     SELECT program
     FROM frame
     GROUP BY trace, program
-    QUALIFY row_number() OVER (PARTITION BY trace ORDER BY sum(end_ps - start_ps) DESC, min(start_ps)) = 1
+    QUALIFY 1 = row_number() OVER (
+        PARTITION BY trace ORDER BY sum(end_ps - start_ps) DESC, min(start_ps)
+    )
+),
+unnumbered AS (
+    SELECT device_no, start_ps, end_ps
+    FROM frame
+    WHERE method = 'steps_line' OR program IN (FROM main_module)
+    UNION ALL
+    FROM _launched_runs
+    UNION ALL
+    FROM _guessed_runs
 )
-SELECT device_no, row_number() OVER (PARTITION BY device_no ORDER BY start_ps) - 1 AS step, start_ps, end_ps
-FROM frame
-WHERE method = 'steps_line' OR program IN (FROM main_module)
-UNION ALL
-FROM _inferred_runs
+SELECT device_no, step, start_ps, end_ps FROM _in_step_order('unnumbered')
 UNION ALL
 SELECT device_no, step, min(start_ps), max(end_ps) FROM _unmarked_launch_steps GROUP BY ALL

@@ -3,9 +3,11 @@
 -- stored
 WITH unmarked AS (
     FROM _op_links
-    WHERE link = 'group' OR (trace, link_program) IN (SELECT (trace, program_key) FROM _main_programs)
+    WHERE link = 'group'
+        OR (trace, link_program) IN (SELECT (trace, program_key) FROM _main_programs)
 ),
 launch AS MATERIALIZED (FROM _launches_of('unmarked')),
+run AS (FROM launch WHERE link = 'run'),
 numbered AS (
     SELECT trace, group_id AS bits, min(step) AS step
     FROM _markers
@@ -17,6 +19,4 @@ FROM launch LEFT JOIN numbered USING (trace, bits)
 -- Among numbered steps, a group without a marker is other work, and its id no step number.
 WHERE link = 'group' AND (numbered.step IS NOT NULL OR trace NOT IN (SELECT trace FROM numbered))
 UNION ALL
-SELECT *, row_number() OVER (PARTITION BY device_no ORDER BY start_ps) - 1
-FROM launch
-WHERE link = 'run'
+FROM _in_step_order('run')

@@ -1,10 +1,11 @@
--- One row for each run of the main program where no id tells its runs apart, as on a GPU. Its
+-- One row for each run of the main program where nothing tells its runs apart. Its
 -- rarest op is taken to come once a run, always after as many other ops as the first time.
 WITH kind AS (
     SELECT trace, kind_id, device_no, hash(op, kernel) AS identity
     FROM _op_kinds
     SEMI JOIN _main_programs USING (trace, program_key)
     ANTI JOIN _op_links USING (trace, kind_id)
+    ANTI JOIN _launched_runs USING (device_no)
     WHERE is_device_op AND num_occurrences IS NULL
 ),
 placed AS MATERIALIZED (
@@ -20,12 +21,9 @@ rarest AS (
     QUALIFY row_number() OVER (PARTITION BY device_no ORDER BY count(*), min(place)) = 1
 ),
 beginning AS (
-    SELECT
-        device_no,
-        place - ops_before AS place,
-        row_number() OVER (PARTITION BY device_no ORDER BY place) - 1 AS step
+    SELECT device_no, place - ops_before AS place
     FROM placed JOIN rarest USING (device_no, identity)
 )
-SELECT device_no, step, min(start_ps) AS start_ps, max(end_ps) AS end_ps
+SELECT device_no, min(start_ps) AS start_ps, max(end_ps) AS end_ps
 FROM placed ASOF JOIN beginning USING (device_no, place)
-GROUP BY ALL
+GROUP BY device_no, beginning.place
