@@ -27,8 +27,8 @@ REQUESTS_AT_ONCE = 32
 
 
 class RemotePath(Location):
-    def __init__(self, filesystem: Any, path: str, prefix: str, secrets: tuple[str, ...]) -> None:
-        self.filesystem = filesystem
+    def __init__(self, driver: Any, path: str, prefix: str, secrets: tuple[str, ...]) -> None:
+        self._driver = driver
         self.path = path
         self._prefix = prefix  # what the URL has before `path`
         self._secrets = secrets
@@ -51,7 +51,7 @@ class RemotePath(Location):
         try:
             from fsspec.core import url_to_fs
 
-            filesystem, path = url_to_fs(shown if scheme in EXTRAS else url, **options)
+            driver, path = url_to_fs(shown if scheme in EXTRAS else url, **options)
         except ImportError as error:
             if scheme in EXTRAS:
                 raise missing_extra(shown, EXTRAS[scheme]) from None
@@ -60,7 +60,14 @@ class RemotePath(Location):
             cause = _redact(str(error), secrets)
             raise XcolError(f"{shown} cannot be opened: {cause}. Check the URL.") from None
         prefix = shown.rstrip("/").removesuffix(_public(path).rstrip("/"))
-        return cls(filesystem, path, prefix, tuple(secrets))
+        return cls(driver, path, prefix, tuple(secrets))
+
+    @property
+    def filesystem(self) -> Any:
+        """What DuckDB is to read through."""
+        from xcol.sources.remote_tables import tables_filesystem
+
+        return tables_filesystem(self._driver)
 
     def __str__(self) -> str:
         return self._prefix + _public(self.path)
@@ -69,7 +76,7 @@ class RemotePath(Location):
         return self._at(f"{self.path.rstrip('/')}/{name}")
 
     def _at(self, path: str) -> "RemotePath":
-        return RemotePath(self.filesystem, path, self._prefix, self._secrets)
+        return RemotePath(self._driver, path, self._prefix, self._secrets)
 
     def _from_listing(self, listing: dict[str, dict[str, Any]]) -> list[Location]:
         found: list[Location] = []
@@ -112,7 +119,7 @@ class RemotePath(Location):
 
     def _details(self) -> dict[str, Any]:
         with self._as_os_errors():
-            return self._listed or self.filesystem.info(self.path)
+            return self._listed or self._driver.info(self.path)
 
     def _type(self) -> str | None:
         # Not the driver's exists() or isfile(): those take a refusal for absence.
@@ -134,28 +141,29 @@ class RemotePath(Location):
 
     def names(self) -> list[str]:
         with suppress(FileNotFoundError), self._as_os_errors():
-            paths = self.filesystem.ls(self.path, detail=False)
+            paths = self._driver.ls(self.path, detail=False)
             own = self.path.rstrip("/")
             return [self._at(path).name for path in paths if path.rstrip("/") != own]
         return []
 
     def walk(self) -> Iterator[Location]:
         with self._as_os_errors():
-            return iter(self._from_listing(self.filesystem.find(self.path, detail=True)))
+            return iter(self._from_listing(self._driver.find(self.path, detail=True)))
 
     def glob(self) -> tuple[Location, list[Location]]:
         base = self._at(WILDCARD.split(self.path)[0].rpartition("/")[0])
         with self._as_os_errors():
-            return base, self._from_listing(self.filesystem.glob(self.path, detail=True))
+            return base, self._from_listing(self._driver.glob(self.path, detail=True))
 
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
-        with self._as_os_errors(), self.filesystem.open(self.path, "rb") as file:
+        with self._as_os_errors(), self._driver.open(self.path, "rb") as file:
             yield file
 
     def read_bytes(self) -> bytes:
         with self._as_os_errors():
-            return self.filesystem.cat_file(self.path)
+            # Without a range, s3fs spends a request on asking for the size.
+            return self._driver.cat_file(self.path, start=0)
 
     def read_each(self, names: list[str]) -> list[bytes]:
         with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
@@ -164,7 +172,7 @@ class RemotePath(Location):
     @contextmanager
     def create(self, staging: Location) -> Iterator[BinaryIO]:
         with self._as_os_errors():
-            file = self.filesystem.open(self.path, "wb", block_size=UPLOAD_PART_BYTES)
+            file = self._driver.open(self.path, "wb", block_size=UPLOAD_PART_BYTES)
             try:
                 yield file
                 file.close()
@@ -179,11 +187,11 @@ class RemotePath(Location):
         if self.exists():  # not every server honours the condition on the write
             raise FileExistsError(str(self))
         with self._as_os_errors():
-            self.filesystem.pipe_file(self.path, content, mode="create")
+            self._driver.pipe_file(self.path, content, mode="create")
 
     def remove(self) -> None:
         with suppress(FileNotFoundError), self._as_os_errors():
-            self.filesystem.rm_file(self.path)
+            self._driver.rm_file(self.path)
 
     def unfinished_uploads(self) -> list[tuple[str, Callable[[], None]]]:
         """S3 keeps, and charges for, the parts that a killed process had sent."""
@@ -193,12 +201,12 @@ class RemotePath(Location):
 
         def abort(upload: dict[str, str]) -> None:
             with suppress(FileNotFoundError), self._as_os_errors():
-                self.filesystem.abort_mpu(bucket, upload["Key"], upload["UploadId"])
+                self._driver.abort_mpu(bucket, upload["Key"], upload["UploadId"])
 
         uploads = []
         # The right to list them is a separate one, and not every server has the call.
         with suppress(OSError), self._as_os_errors():
-            uploads = self.filesystem.call_s3(
+            uploads = self._driver.call_s3(
                 "list_multipart_uploads", Bucket=bucket, Prefix=key and f"{key}/"
             ).get("Uploads", [])
         # Deeper ones belong to another dataset.

@@ -178,10 +178,16 @@ class DatasetFolder:
     def remove_if_unused(self) -> None:
         """Takes back a dataset that was made for traces that all failed."""
         with suppress(OSError):
-            if not any((self.root / name).names() for name in SUBFOLDERS):
-                (self.root / MARKER).remove()
-                for name in SUBFOLDERS:
-                    (self.root / name).remove_if_empty()
+            if self._holds_files():
+                return
+            (self.root / MARKER).remove()
+            for name in SUBFOLDERS:
+                (self.root / name).remove_if_empty()
+            if self._holds_files():  # another convert began meanwhile
+                self.ensure()
+
+    def _holds_files(self) -> bool:
+        return any((self.root / name).names() for name in SUBFOLDERS)
 
 
 def new_version(replaces: str = "") -> str:
