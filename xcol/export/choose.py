@@ -13,8 +13,6 @@ from xcol.views.catalog import Catalog, query_errors
 from xcol.views.sql_text import literal, literal_list
 
 INT64_MAX = 2**63 - 1
-# A condition may join and group as it likes, which takes more room than the export's own SQL.
-CONDITION_MEMORY_MIB = 1024
 
 
 class Choice(NamedTuple):
@@ -23,27 +21,30 @@ class Choice(NamedTuple):
 
 
 def choose_events(
-    catalog: Catalog, bounds: tuple[int, int], plane: Names, where: str | None
+    catalog: Catalog,
+    bounds: tuple[int, int],
+    plane: Names,
+    where: str | None,
+    memory_mib: int | None,
 ) -> tuple[Workspace, Choice]:
     # The analysis behind the steps runs as in any other command, before memory is limited.
     windows = _windows(catalog, bounds)
-    workspace = Workspace(catalog)
-    if where is not None:
-        workspace.limit_memory(CONDITION_MEMORY_MIB)
+    workspace = Workspace(catalog, memory_mib)
     workspace.run(
         "pick_events",
         windows=windows,
         plane_test=_plane_test(catalog, plane),
         event_test=_event_test(catalog, where),
     )
-    workspace.limit_memory()
     [(count, total)] = workspace.rows(
         "SELECT count(*), (SELECT sum(event_count) FROM _traces) FROM _picked"
     )
     if not count:
-        raise XcolError(_why_empty(workspace, total))
+        raise XcolError(_why_empty(workspace))
     is_picked = "true" if count == total else "place IN (SELECT place FROM _picked)"
     workspace.run("pick_details", is_picked=is_picked)
+    for table in "_picked_heads", "_picked_numbers":
+        workspace.run("templated", table=table)
     return workspace, Choice(count, count == total)
 
 
@@ -87,9 +88,7 @@ def _event_test(catalog: Catalog, where: str | None) -> str:
     return f"place IN (SELECT base + event_id FROM ({matches}) JOIN _windows USING (trace))"
 
 
-def _why_empty(workspace: Workspace, total: int | None) -> str:
-    if not total:
-        return "the traces hold no event, so nothing was written. `xcol info` may tell why."
+def _why_empty(workspace: Workspace) -> str:
     [(first, last)] = workspace.rows(
         """SELECT min(shift_ns * 1000.0 + start_ps), max(shift_ns * 1000.0 + end_ps)
         FROM events JOIN _windows USING (trace)"""

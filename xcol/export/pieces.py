@@ -51,8 +51,10 @@ def render(workspace: Workspace, pieces: str) -> Iterator[Pieces]:
 
 def _ranges(workspace: Workspace, sizes: str) -> Iterator[tuple[int, int]]:
     """Ranges of `key` that each hold about RANGE_BYTES of `size`."""
+    [(largest,)] = workspace.rows(f"SELECT max(size) FROM ({sizes})")
+    keys_per_block = max(1, min(KEYS_PER_BLOCK, RANGE_BYTES // largest))
     blocks = f"""SELECT min(key), max(key) + 1, sum(size)::BIGINT
-        FROM ({sizes}) GROUP BY key // {KEYS_PER_BLOCK} ORDER BY ALL"""
+        FROM ({sizes}) GROUP BY key // {keys_per_block} ORDER BY ALL"""
     first, held = 0, 0
     for batch in list(workspace.batches(blocks)):
         for start, stop, size in zip(*map(integers, batch.columns), strict=True):

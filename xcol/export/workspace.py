@@ -11,8 +11,7 @@ from xcol.decode.arrays import array_of
 from xcol.views import library
 from xcol.views.catalog import Catalog
 
-MEMORY_MIB = 320
-# Each thread needs its share of that memory.
+# Each thread needs its share of the memory.
 MAX_THREADS = 4
 ROWS_AT_ONCE = 1 << 16
 
@@ -25,17 +24,15 @@ def script(name: str, **values: object) -> str:
 
 
 class Workspace:
-    def __init__(self, catalog: Catalog) -> None:
+    def __init__(self, catalog: Catalog, memory_mib: int | None) -> None:
         """Takes over a catalog that nobody else uses."""
         self.catalog = catalog
         self.rows = catalog.rows
         [(threads,)] = self.rows("SELECT current_setting('threads')")
         catalog.sql(f"SET threads = {min(threads, MAX_THREADS)}")
         catalog.sql("SET preserve_insertion_order = false")
-        self.limit_memory()
-
-    def limit_memory(self, mib: int = MEMORY_MIB) -> None:
-        self.catalog.sql(f"SET memory_limit = '{mib}MiB'")
+        if memory_mib is not None:
+            catalog.sql(f"SET memory_limit = '{memory_mib}MiB'")
 
     def run(self, name: str, **values: object) -> None:
         self.catalog.sql(script(name, **values))

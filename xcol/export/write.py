@@ -15,6 +15,8 @@ from xcol.sources.location import LocalPath, Location, StrPath, locate
 from xcol.views.catalog import query_errors
 
 SUFFIXES = (".json", ".json.gz", ".xplane.pb")
+# The first does for any number of events. Texts of megabytes, or a heavy `where`, cannot spill.
+MEMORY_LIMITS_MIB = (320, 1280)
 
 
 def export_slice(
@@ -31,21 +33,33 @@ def export_slice(
     with naming(str(target)):
         suffix = _check_target(dataset, target)
     bounds = time_bounds(time)
-    # A database of its own: the memory limit and the scratch tables must not outlast the export.
-    scratch = Dataset(list(dataset.stored.values()), dataset.folders)
-    with closing(scratch), query_errors(), naming(str(target)):
-        catalog = scratch.catalog(**filters)
-        warn_of_losses(catalog)
-        workspace, choice = choose_events(catalog, bounds, plane, where)
-        if suffix == ".xplane.pb":
-            from xcol.export.xplane import xplane_trace
+    if not any(trace.manifest["event_count"] for trace in dataset.stored.values()):
+        raise XcolError("the source holds no event to export. `xcol info` may tell why.")
 
-            _write(target, xplane_trace(workspace, choice.is_whole), False)
-        else:
-            from xcol.export.perfetto import json_trace
+    def attempt(memory_mib: int | None) -> int:
+        # A database of its own: the limit and the scratch tables must not outlast the export.
+        scratch = Dataset(list(dataset.stored.values()), dataset.folders)
+        with closing(scratch), query_errors(), naming(str(target)):
+            catalog = scratch.catalog(**filters)
+            warn_of_losses(catalog)
+            workspace, choice = choose_events(catalog, bounds, plane, where, memory_mib)
+            if suffix == ".xplane.pb":
+                from xcol.export.xplane import xplane_trace
 
-            _write(target, json_trace(workspace), suffix == ".json.gz")
-    return choice.event_count
+                _write(target, xplane_trace(workspace, choice.is_whole), False)
+            else:
+                from xcol.export.perfetto import json_trace
+
+                _write(target, json_trace(workspace), suffix == ".json.gz")
+        return choice.event_count
+
+    for memory_mib in MEMORY_LIMITS_MIB:
+        try:
+            return attempt(memory_mib)
+        except XcolError as error:
+            if "Out of Memory Error" not in str(error):
+                raise
+    return attempt(None)
 
 
 def _check_target(dataset: Dataset, target: Location) -> str:

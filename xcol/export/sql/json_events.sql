@@ -77,7 +77,7 @@ WITH timed AS (
         *,
         if(of_aggregates, 0, _start_ns(start_ps)) AS start_ns,
         if(of_aggregates, 0, _end_ns(start_ps, duration_ps)) AS end_ns
-    FROM _templated('_picked_heads', first, stop)
+    FROM _picked_heads_in(first, stop)
     JOIN _tracks USING (kind)
     LEFT JOIN (FROM _moved WHERE place >= first AND place < stop) USING (place)
 )
@@ -115,4 +115,4 @@ SELECT
     ),
     place,
     position
-FROM _templated('_picked_numbers', first, stop);
+FROM _picked_numbers_in(first, stop);

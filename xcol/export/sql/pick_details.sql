@@ -17,12 +17,5 @@ CREATE TABLE _templates (
     kind BIGINT, position INTEGER, value_type VARCHAR, label VARCHAR, rest VARCHAR
 );
 
--- The rows of a table within a range of places, each with its kind's template. Only the templates
--- in use are joined, as there may be as many as there are events.
-CREATE MACRO _templated(source, first, stop) AS TABLE
-WITH held AS NOT MATERIALIZED (FROM query_table(source) WHERE place >= first AND place < stop)
-FROM held JOIN (FROM _templates WHERE kind IN (SELECT DISTINCT kind FROM held))
-    USING (kind, position);
-
 -- An event's own piece comes before those of its numbers.
 CREATE VIEW _picked_heads AS SELECT *, -1 AS position FROM _picked;

@@ -78,7 +78,7 @@ WITH number AS MATERIALIZED (
         concat($XEVENT_STATS, _byte(strlen(content) // 2), content, rest) AS digits
     FROM (
         SELECT *, label || _number(value_type, bits) AS content
-        FROM _templated('_picked_numbers', first, stop)
+        FROM _picked_numbers_in(first, stop)
     )
 ),
 head AS (
@@ -90,7 +90,7 @@ head AS (
     ) AS digits
     FROM (
         SELECT *, if(has_offset, start_ps - base_ps, 0) AS offset_ps
-        FROM _templated('_picked_heads', first, stop) JOIN _wire_kinds USING (kind)
+        FROM _picked_heads_in(first, stop) JOIN _wire_kinds USING (kind)
     )
 ),
 sized AS (
