@@ -159,6 +159,9 @@ def seeds():
         b.space(b.gpu(b.stream(b.event("k", 0, 5), b.event("k", 1, 2)))),
         b.space(b.host(b.thread(values, values)), errors=["e"], warnings=["w"]),
         b.space(b.host(b.thread(*events[:2], timestamp_ns=17 * 10**17)), b.captured(17 * 10**17)),
+        b.space(b.host(b.thread(*(b.event("e", 40 - at, 50) for at in range(40))))),
+        b.space(b.host(b.thread(b.event("e", -(2**63), -2), b.event("e", 2**63 - 9, 2**63 - 1)))),
+        b.space(b.tpu(b.xla_ops(b.tpu_op("f", 1, 0, device=(1, 2**63 - 1))))),
         b.space(b.programs({"m(1)": hlo})),
         b.field(1, b.field(3, odd_line) + entry + entry) + group,
     ]

@@ -183,9 +183,9 @@ MANY = 5_000_001
 ONE_LONG = field(4, b"\x10####" + field(3, 1))
 LONG_LINES = {
     "in order": (lambda: numbered(ONE_LONG, MANY), 0, MANY, 350),
-    "in reverse": (lambda: numbered(ONE_LONG, MANY, falling=True), 0, MANY, 500),
+    "in reverse": (lambda: numbered(ONE_LONG, MANY, falling=True), 0, MANY, 400),
     # Each is the child of the one before it, and the stack of those is as deep as the line is long.
-    "at one instant": (lambda: field(4, field(2, 7)) * MANY, MANY - 1, 0, 750),
+    "at one instant": (lambda: field(4, field(2, 7)) * MANY, MANY - 1, 0, 650),
 }
 
 
@@ -211,3 +211,11 @@ def test_a_stat_unique_on_every_event_costs_linear_time_and_bounded_memory(save)
     assert large.cpu_seconds < 2 * 5 * small.cpu_seconds, runs
     small_path = path.with_name("600000.pb")
     assert answer(small_path, "SELECT count(DISTINCT str_value) FROM stats") == (600_000,)
+
+
+def test_thousands_of_planes_take_little_memory(save):
+    plane = field(1, field(3, field(4, b"")) + field(4, field(2, field(2, b"e"))) + field(5, b""))
+    path = save("trace.pb", plane * 10_000)
+    run = convert(path)
+    assert run.status == 0 and run.peak_bytes < 200 * MIB, run
+    assert answer(path, "SELECT count(name), max(plane_index) FROM events") == (10_000, 9_999)

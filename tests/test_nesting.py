@@ -20,11 +20,6 @@ def batches_of(events):
     return patch.object(index, "BATCH_EVENTS", events)
 
 
-def opened(trace):
-    """Not from the cache, which would answer for another batch size."""
-    return xcol.open(trace, name=f"{random.SystemRandom().random()}")
-
-
 def test_overlapping_events_are_not_parent_and_child(query):
     trace = space(host(thread(event("a", 0, 100), event("b", 10, 110))))
     assert query(trace, NESTING) == [(None, 0, 100), (None, 0, 100)]
@@ -100,7 +95,7 @@ def test_only_ops_are_children_of_ops(batch_events, in_order):
     trace = space(
         host(thread(*((cpu_op if at in ops else event)("e", *spans[at]) for at in spans)))
     )
-    with batches_of(batch_events), opened(trace) as dataset:
+    with batches_of(batch_events), xcol.open(trace) as dataset:
         found = dataset.sql("SELECT event_id, self_ps FROM ops ORDER BY ALL").fetchall()
         assert found == self_times(ops)
         oracle.assert_views(dataset, oracle.Expected(XSpace.FromString(trace)), ["events"])
@@ -112,7 +107,7 @@ def test_tpu_ops_nest_on_the_device_clock(batch_events, in_order):
     spans = random_spans(batch_events, in_order)
     device = {at: (3 * start + 999, 3 * end + 999) for at, (start, end) in enumerate(spans)}
     trace = space(tpu(xla_ops(*(tpu_op("f", *spans[at], device=device[at]) for at in device))))
-    with batches_of(batch_events), opened(trace) as dataset:
+    with batches_of(batch_events), xcol.open(trace) as dataset:
         found = dataset.sql("SELECT event_id, self_ps FROM ops ORDER BY ALL").fetchall()
     assert found == self_times(device)
 

@@ -23,6 +23,8 @@ from xcol.sources.content import Content
 INT64_MAX = 2**63 - 1
 # A line stamped later than this is in epoch time: picoseconds since 1970 do not fit an int64.
 EPOCH_NS = INT64_MAX // 1000
+SMALL_BATCH_BYTES = 1 << 16
+BATCHES_TO_JOIN = 256
 
 
 class Output(NamedTuple):
@@ -33,7 +35,7 @@ class Output(NamedTuple):
 
 
 class TraceDecoder:
-    """`tables` yields a row of a table only after the rows that it points at."""
+    """`tables` yields the planes, their dictionaries, the lines, then kinds before their events."""
 
     def __init__(self, content: Content, index: Index) -> None:
         self._content = content
@@ -57,6 +59,7 @@ class TraceDecoder:
             )
         stat_counts = (run.stat_count for line in index.lines for run in line.runs)
         _native.check_value_count(max(stat_counts, default=0))
+        self._roles: list[tuple[_native.IdFlags, _native.IdFlags]] = []  # of each plane
         self._capture: dict[str, int] = {}
         self.start_time_ns: int | None = None
         self.mixed_clocks = False
@@ -77,20 +80,20 @@ class TraceDecoder:
     ) -> Generator[Output]:
         try:
             yield _ready("planes", self._plane_rows())
-            dictionaries = []
-            for plane_index, plane in enumerate(self._index.planes):
-                on_host = with_stats and roles.is_host(self._plane_names[plane_index])
-                reader = PlaneDictionaries(
-                    self._content.plain, self._messages, plane_index, on_host
-                )
-                yield from (_ready(*rows) for rows in reader.read(plane.runs, with_stats))
-                self._note_capture(self._planes[plane_index]["stats"], reader.capture_stats)
-                dictionaries.append(reader.roles())
-            line_rows, timelines = self._lay_out_lines(dictionaries)
+            yield from _joined_when_small(self._dictionaries(with_stats))
+            line_rows, timelines = self._lay_out_lines()
             yield _ready("lines", line_rows)
             yield from self._events(plan_tasks(timelines), pool, threads, with_stats, nest)
         except _native.MalformedError as error:
             raise malformed(self._content, error) from None
+
+    def _dictionaries(self, with_stats: bool) -> Iterator[tuple[str, pa.RecordBatch]]:
+        for plane_index, plane in enumerate(self._index.planes):
+            on_host = with_stats and roles.is_host(self._plane_names[plane_index])
+            reader = PlaneDictionaries(self._content.plain, self._messages, plane_index, on_host)
+            yield from reader.read(plane.runs, with_stats)
+            self._note_capture(self._planes[plane_index]["stats"], reader.capture_stats)
+            self._roles.append(reader.roles())
 
     def _note(self, name: str) -> list[str]:
         texts = self._records.field(name).values.to_pylist()
@@ -130,9 +133,7 @@ class TraceDecoder:
             )
         return bases
 
-    def _lay_out_lines(
-        self, dictionaries: list[tuple[_native.IdFlags, _native.IdFlags]]
-    ) -> tuple[pa.RecordBatch, list[list[Piece]]]:
+    def _lay_out_lines(self) -> tuple[pa.RecordBatch, list[list[Piece]]]:
         # A plane goes on in a later record under the same name.
         seen: Counter[tuple[int, str]] = Counter()
         plane_keys = []
@@ -164,7 +165,7 @@ class TraceDecoder:
                 timeline,
                 bases[at],
                 roles.ops_on(*line),
-                *dictionaries[plane_index],
+                *self._roles[plane_index],
             )
             for run in runs:
                 timelines[timeline].append(Piece(run, event_id, bases[at], context))
@@ -223,6 +224,19 @@ class TraceDecoder:
 
 def _ready(table: str, batch: pa.RecordBatch) -> Output:
     return Output(table, lambda: batch)
+
+
+def _joined_when_small(batches: Iterator[tuple[str, pa.RecordBatch]]) -> Iterator[Output]:
+    """A batch takes kilobytes however few its rows, and a trace may have thousands of planes."""
+    waiting: defaultdict[str, list[pa.RecordBatch]] = defaultdict(list)
+    for table, batch in batches:
+        if batch.get_total_buffer_size() > SMALL_BATCH_BYTES:
+            yield _ready(table, batch)
+            continue
+        waiting[table].append(batch)
+        if len(waiting[table]) == BATCHES_TO_JOIN:
+            yield _ready(table, pa.concat_batches(waiting.pop(table)))
+    yield from (_ready(table, pa.concat_batches(rest)) for table, rest in waiting.items())
 
 
 def _event_rows(rows: _native.Rows) -> pa.RecordBatch:
