@@ -15,7 +15,6 @@ from tests.builders import captured, event, host, space, thread
 from xcol import limits
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX names or calls")
-backslash_in_glob = pytest.mark.xfail(reason="DuckDB splits a pattern at a backslash", strict=True)
 AWKWARD_NAMES = [
     "with spaces",
     "it's",
@@ -27,7 +26,7 @@ AWKWARD_NAMES = [
     pytest.param('say "hi"', marks=posix_only),
     pytest.param("a*b?", marks=posix_only),
     pytest.param("C:\\logs", marks=posix_only),
-    pytest.param("C:\\logs[1]", marks=[posix_only, backslash_in_glob]),
+    pytest.param("C:\\logs[1]", marks=posix_only),
     pytest.param("two\nlines", marks=posix_only),
 ]
 

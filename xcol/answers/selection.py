@@ -53,7 +53,7 @@ def choose_traces(names: dict[str, tuple[str, str]], runs: Names, hosts: Names) 
     return keys
 
 
-def choose_planes(catalog: Catalog, devices: Names) -> list[str]:
+def choose_planes(catalog: Catalog, devices: Names, noun: str = "device") -> list[str]:
     """A device goes by its plane's name, with or without the `/device:` or `/host:`."""
     planes = [name for (name,) in catalog.rows("SELECT DISTINCT name FROM _planes")]
     chosen = []
@@ -62,7 +62,7 @@ def choose_planes(catalog: Catalog, devices: Names) -> list[str]:
             name for name in planes if device.lower() in (name.lower(), _short(name).lower())
         ]
         if not matches:
-            raise no_such("device", device, {_short(name) for name in planes})
+            raise no_such(noun, device, {_short(name) for name in planes})
         chosen += matches
     return sorted(chosen)
 

@@ -178,7 +178,7 @@ def _filters(arguments: Namespace) -> dict[str, Any]:
 
 
 def _print(result: "DuckDBPyRelation", arguments: Namespace, layout: str | None = None) -> None:
-    from xcol.views.catalog import query_errors
+    from xcol.views.database import query_errors
 
     with query_errors():
         if arguments.format == "table":

@@ -7,8 +7,9 @@ from typing import Any
 
 from duckdb import DuckDBPyRelation
 
+from xcol.display.headlines import HEADERS, headline_cells
 from xcol.display.terminal import fetch, print_rows, print_table, say
-from xcol.display.values import counted, duration, for_people, percent, size
+from xcol.display.values import counted, duration, percent, size
 
 Rows = list[dict[str, Any]]
 ALIVE_ROWS = 8
@@ -189,34 +190,8 @@ def roofline(result: DuckDBPyRelation, limit: int) -> None:
 
 
 def diff_summary(result: DuckDBPyRelation, limit: int) -> None:
-    titles = {
-        "step_time_ps": "step time",
-        "busy_ps": "busy, per step",
-        "exposed_collective_ps": "exposed communication",
-        "peak_bytes": "peak memory",
-        "steps": "steps",
-    }
-    rows = []
-    for row in fetch(result):
-        figure = row["figure"]
-        units = {"base": figure, "new": figure, "change": f"change_{figure}", "spread": figure}
-        texts = {
-            name: None if row[name] is None else for_people(unit, row[name])
-            for name, unit in units.items()
-        }
-        rows.append(row | texts | {"figure": titles[figure]})
-    print_rows(
-        rows,
-        {
-            "figure": "",
-            "base": "base",
-            "new": "new",
-            "change": "change",
-            "change_share": "",
-            "spread": "spread",
-        },
-        len(rows),
-    )
+    rows = list(map(headline_cells, fetch(result)))
+    print_table(HEADERS, rows, len(rows))
 
 
 def diff(result: DuckDBPyRelation, limit: int) -> None:

@@ -7,7 +7,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, TextIO
 
 from xcol.display.values import printable
-from xcol.errors import XcolError
+from xcol.views.database import query_error
 from xcol.views.sql_text import literal
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ def _lines(relation: "DuckDBPyRelation", line: str) -> Iterator[list[str]]:
         for batch in relation.select(f"{line} AS line").to_arrow_reader(ROWS_AT_ONCE):
             yield batch.column(0).to_pylist()
     except OSError as error:  # how a query's error comes through Arrow
-        raise XcolError(" ".join(str(error).partition("\n\nLINE")[0].split())) from None
+        raise query_error(error) from None
 
 
 def _json_text(value: str, kind: str) -> str:

@@ -9,7 +9,8 @@ from xcol.display.values import duration
 from xcol.errors import XcolError
 from xcol.export.clock import Capture, shifts_ns
 from xcol.export.workspace import Workspace
-from xcol.views.catalog import Catalog, query_errors
+from xcol.views.catalog import Catalog
+from xcol.views.database import query_errors
 from xcol.views.sql_text import literal, literal_list
 
 INT64_MAX = 2**63 - 1
@@ -69,10 +70,7 @@ def _windows(catalog: Catalog, bounds: tuple[int, int]) -> str:
 def _plane_test(catalog: Catalog, plane: Names) -> str:
     if not (names := as_names(plane)):
         return "true"
-    try:
-        return f"list_contains({literal_list(choose_planes(catalog, names))}, plane)"
-    except XcolError as error:
-        raise XcolError(str(error).replace("no device", "no plane", 1)) from None
+    return f"list_contains({literal_list(choose_planes(catalog, names, 'plane'))}, plane)"
 
 
 def _event_test(catalog: Catalog, where: str | None) -> str:

@@ -1,18 +1,18 @@
 """`xcol export`: checks the request, chooses the events and writes the file."""
 
 import gzip
-import os
 from collections.abc import Iterator
 from contextlib import closing, nullcontext
 from itertools import chain
 
+from xcol.answers.output import output_file
 from xcol.answers.selection import Filters, Names
 from xcol.dataset import Dataset, warn_of_losses
 from xcol.errors import XcolError, naming
 from xcol.export.choose import choose_events
 from xcol.export.clock import TimeRange, time_bounds
-from xcol.sources.location import LocalPath, Location, StrPath, locate
-from xcol.views.catalog import query_errors
+from xcol.sources.location import Location, StrPath
+from xcol.views.database import query_errors
 
 SUFFIXES = (".json", ".json.gz", ".xplane.pb")
 # The first does for any number of events. Texts of megabytes, or a heavy `where`, cannot spill.
@@ -29,9 +29,9 @@ def export_slice(
     filters: Filters,
 ) -> int:
     """Gives the number of events written."""
-    target = locate(output)
-    with naming(str(target)):
-        suffix = _check_target(dataset, target)
+    advice = "End it in .json or .json.gz for Perfetto, or in .xplane.pb for XProf."
+    target = output_file(output, [dataset], SUFFIXES, advice)
+    name = target.name.lower()
     bounds = time_bounds(time)
     if not any(trace.manifest["event_count"] for trace in dataset.stored.values()):
         raise XcolError("the source holds no event to export. `xcol info` may tell why.")
@@ -43,14 +43,14 @@ def export_slice(
             catalog = scratch.catalog(**filters)
             warn_of_losses(catalog)
             workspace, choice = choose_events(catalog, bounds, plane, where, memory_mib)
-            if suffix == ".xplane.pb":
+            if name.endswith(".pb"):
                 from xcol.export.xplane import xplane_trace
 
                 _write(target, xplane_trace(workspace, choice.is_whole), False)
             else:
                 from xcol.export.perfetto import json_trace
 
-                _write(target, json_trace(workspace), suffix == ".json.gz")
+                _write(target, json_trace(workspace), name.endswith(".gz"))
         return choice.event_count
 
     for memory_mib in MEMORY_LIMITS_MIB:
@@ -62,36 +62,11 @@ def export_slice(
     return attempt(None)
 
 
-def _check_target(dataset: Dataset, target: Location) -> str:
-    """Gives the suffix that decides the format."""
-    suffix = next(filter(target.name.lower().endswith, SUFFIXES), None)
-    if suffix is None:
-        raise XcolError(
-            f"{target} names no format. End it in .json or .json.gz for Perfetto, "
-            "or in .xplane.pb for XProf."
-        )
-    if target.exists() and not target.is_file():
-        raise XcolError(f"{target} is a folder. Name a file.")
-    place = _real(target.absolute())
-    if any(place == _real(trace.manifest["path"]) for trace in dataset.stored.values()):
-        raise XcolError(f"{target} is one of the source traces. Give the export another name.")
-    for folder in dataset.folders:
-        if place.startswith(_real(folder.root.absolute()).rstrip("/") + "/"):
-            raise XcolError(f"{target} is inside the dataset {folder.root}. Write it elsewhere.")
-    return suffix
-
-
-def _real(path: str) -> str:
-    if "://" in path:
-        return path
-    return os.path.normcase(os.path.realpath(path)).replace(os.sep, "/")
-
-
 def _write(target: Location, content: Iterator[bytes | memoryview], compress: bool) -> None:
     # Whatever refuses the export does so before its first bytes, and so before anything is created.
     first = next(content)
     with (
-        target.create(LocalPath(os.path.dirname(target.path) or ".")) as file,
+        target.create() as file,
         gzip.GzipFile("", "wb", 1, file, mtime=0) if compress else nullcontext(file) as out,
         query_errors(),
     ):

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from xcol.answers.diff import Comparison
 from xcol.answers.selection import Filters
+from xcol.display.headlines import HEADERS, headline_cells
 from xcol.display.terminal import fetch
 from xcol.display.values import duration, for_people, percent
 from xcol.errors import XcolError
@@ -18,13 +19,6 @@ if TYPE_CHECKING:
 
 TITLE = "What changed"
 ORDER = "abs(change_ps_per_step) DESC, name, scope, category, shape, source"
-FIGURES = {
-    "step_time_ps": "step time",
-    "busy_ps": "busy, per step",
-    "exposed_collective_ps": "exposed, per step",
-    "peak_bytes": "peak memory",
-    "steps": "steps",
-}
 COLOURS = {
     "slower": plots.SLOWER,
     "new": plots.PALE[1],
@@ -107,17 +101,4 @@ def _finding(comparison: Comparison, step: Row, ops: list[Row], sql: str) -> Fin
 
 
 def _headlines(summary: list[Row]) -> Table:
-    def text(unit: str, value: object) -> str:
-        return "-" if value is None else for_people(unit, value)
-
-    rows = [
-        [
-            FIGURES[row["figure"]],
-            text(row["figure"], row["base"]),
-            text(row["figure"], row["new"]),
-            text(f"change_{row['figure']}", row["change"]),
-            text("change_share", row["change_share"]),
-        ]
-        for row in summary
-    ]
-    return Table(["", "base", "new", "change", ""], [False, *[True] * 4], rows, "")
+    return Table(HEADERS, [False, *[True] * 5], list(map(headline_cells, summary)), "")

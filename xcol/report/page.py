@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import os
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from markupsafe import Markup
 
 from xcol import __version__
 from xcol.answers import selection
+from xcol.answers.output import output_file
 from xcol.answers.selection import Filters
 from xcol.dataset import Dataset, warn_of_losses
 from xcol.display.values import counted, printable
@@ -21,16 +21,16 @@ from xcol.report.findings import Conditions, findings
 from xcol.report.parts import clipped
 from xcol.report.run import Run
 from xcol.report.sections import sections
-from xcol.sources.discover import discover
-from xcol.sources.location import LocalPath, Location, StrPath, locate
-from xcol.views.catalog import query_errors
+from xcol.sources.location import StrPath
+from xcol.views.database import query_errors
 
 FOLDER = Path(__file__).parent
 MAX_RUNS = 12
 
 
 def write_report(dataset: Dataset, output: StrPath, base: Dataset | None, filters: Filters) -> None:
-    file = _destination(output, [dataset, base] if base else [dataset])
+    sources = [dataset, base] if base else [dataset]
+    file = output_file(output, sources, (".html", ".htm"), "End it in .html.")
     if not dataset.stored:
         raise XcolError("the dataset holds no trace to report on. Convert some into it first.")
     catalog = dataset.catalog(**filters)
@@ -39,23 +39,8 @@ def write_report(dataset: Dataset, output: StrPath, base: Dataset | None, filter
     with query_errors():
         runs = [_chapter(dataset, Run(catalog, name), base, filters) for name in names[:MAX_RUNS]]
     page = _render(runs=runs, run_count=len(names), filters=_filter_words(filters))
-    beside = LocalPath(os.path.dirname(file.path) or ".")
-    with naming(str(file)), file.create(beside) as stream:
+    with naming(str(file)), file.create() as stream:
         stream.write(page.encode())
-
-
-def _destination(output: StrPath, sources: list[Dataset]) -> Location:
-    file = locate(output)
-    if not file.name.lower().endswith((".html", ".htm")):
-        raise XcolError(f"{file} is not the name of a web page. Give one that ends in .html.")
-    with naming(str(file)):
-        if file.exists() and not file.is_file():
-            raise XcolError(f"{file} is a folder. Give the report the name of a file.")
-        # A trace that is named outright may have any suffix.
-        traces = discover([output])[0] if file.exists() else []
-    if any(trace.key in source.stored for trace in traces for source in sources):
-        raise XcolError(f"{file} is one of the traces. Give the report another name.")
-    return file
 
 
 def _chapter(dataset: Dataset, run: Run, base: Dataset | None, filters: Filters) -> dict[str, Any]:

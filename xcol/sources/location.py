@@ -73,8 +73,8 @@ class Location(ABC):
     def open(self) -> AbstractContextManager[BinaryIO]: ...
 
     @abstractmethod
-    def create(self, staging: "Location") -> AbstractContextManager[BinaryIO]:
-        """A new file, which appears whole or not at all. It may pass through `staging`."""
+    def create(self, staging: "Location | None" = None) -> AbstractContextManager[BinaryIO]:
+        """A new file, which appears whole or not at all. It is staged beside itself by default."""
 
     @abstractmethod
     def write_once(self, content: bytes, staging: "Location") -> None:
@@ -167,8 +167,8 @@ class LocalPath(Location):
     def open(self) -> BinaryIO:
         return open(self.path, "rb")
 
-    def create(self, staging: Location) -> AbstractContextManager[BinaryIO]:
-        return self._staged(staging, os.replace)
+    def create(self, staging: Location | None = None) -> AbstractContextManager[BinaryIO]:
+        return self._staged(staging or LocalPath(os.path.dirname(self.path) or "."), os.replace)
 
     def write_once(self, content: bytes, staging: Location) -> None:
         with self._staged(staging, _rename_unless_taken) as file:

@@ -170,7 +170,7 @@ class RemotePath(Location):
             return list(pool.map(lambda name: (self / name).read_bytes(), names))
 
     @contextmanager
-    def create(self, staging: Location) -> Iterator[BinaryIO]:
+    def create(self, staging: Location | None = None) -> Iterator[BinaryIO]:
         with self._as_os_errors():
             file = self._driver.open(self.path, "wb", block_size=UPLOAD_PART_BYTES)
             try:

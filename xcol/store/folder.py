@@ -39,7 +39,7 @@ TRACE_FILE = re.compile(
     r"(?P<trace>[0-9a-z]{12})-"
     r"(?P<version>(?P<generation>[0-9a-f]{6})(?:(?P<began>[0-9a-f]{8})[0-9a-f]{6})?)[-.]"
 )
-MANIFEST_NAME = re.compile(r"[0-9a-z]{12}-[0-9a-f]+\.json")
+MANIFEST_NAME = re.compile(r"[0-9a-z]{12}-[0-9a-f]{6}\.json")
 # An attempt that has not committed after this long is dead.
 ABANDONED_S = 24 * 3600
 

@@ -5,11 +5,9 @@ Creating all the views would take longer than most answers do.
 
 import os
 import re
-import tempfile
 import threading
-import weakref
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
 
@@ -20,36 +18,20 @@ from xcol.errors import XcolError
 from xcol.sources.location import LocalPath, Location
 from xcol.store.cache import Cache
 from xcol.views import library
+from xcol.views.database import Database, query_errors
 from xcol.views.library import Definition
 from xcol.views.sql_text import literal
 from xcol.views.tables import read_parquet
 
 Lazy = Callable[[], Definition]
 LISTS_VIEWS = re.compile(
-    r"\b(show|information_schema|duckdb_\w+|pg_\w+|sqlite_\w+|query_table|query)\b", re.IGNORECASE
+    r"\b(show|information_schema|duckdb_\w+|pg_\w+|sqlite_\w+)\b", re.IGNORECASE
 )
 COMMENT_OR_STRING = re.compile(r"--.*|'[^']*'")
 
 
 def from_folder(folder: str = "") -> dict[str, Lazy]:
     return {name: partial(library.read, path) for name, path in library.paths(folder).items()}
-
-
-@contextmanager
-def query_errors() -> Iterator[None]:
-    try:
-        yield
-    except duckdb.InterruptException:
-        raise KeyboardInterrupt from None
-    except duckdb.Error as error:
-        cause = " ".join(str(error).partition("\n\nLINE")[0].split())
-        if isinstance(error, duckdb.IOException) and re.search(
-            r"-[0-9a-f]{20}-\d+\.parquet", cause
-        ):
-            cause += (
-                ". If a convert has just replaced that trace, run this again; else convert it anew."
-            )
-        raise XcolError(cause) from None
 
 
 class Catalog:
@@ -67,23 +49,11 @@ class Catalog:
         self._lock = threading.RLock()
         self._cache = Cache()
         self._has_stored = False
-        # DuckDB makes this folder only if it spills.
-        spill = os.path.join(tempfile.gettempdir(), f"xcol-{os.urandom(8).hex()}")
-        self._database = duckdb.connect(
-            config={"autoinstall_known_extensions": False, "temp_directory": spill}
-        )
-        # Row counts of Parquet joins are guessed badly, and this plan is quadratic if too low.
-        self._database.execute("SET GLOBAL asof_loop_join_threshold = 0")
-        self.connection = self._database.cursor()
-        remote = (root.filesystem for root in roots if not isinstance(root, LocalPath))  # type: ignore[attr-defined]
-        for filesystem in {type(filesystem): filesystem for filesystem in remote}.values():
-            self._database.register_filesystem(filesystem)
-        self._leases = self._cache, lease
-        self._hold_leases()
+        self._database = Database(roots, (self._cache, lease))
 
-    def _hold_leases(self) -> None:
-        """A relation may outlive its dataset, so leases last as long as its connection does."""
-        weakref.finalize(self.connection, lambda *leases: None, self._database, self._leases)
+    @property
+    def connection(self) -> duckdb.DuckDBPyConnection:
+        return self._database.connection
 
     def close(self) -> None:
         self._database.close()
@@ -127,15 +97,19 @@ class Catalog:
     def borrow_rows(self, other: "Catalog", query: str) -> str:
         """Copies in the rows of another catalog's query; gives the name that they go by."""
         name = f"_borrowed_{os.urandom(8).hex()}"
-        with self._lock, query_errors(), tempfile.TemporaryDirectory() as folder:
-            file = LocalPath(os.path.join(folder, "rows.parquet"))
+        with self._lock, query_errors():
+            file = LocalPath(os.path.join(self._database.scratch, f"{name}.parquet"))
             other.connection.execute(f"COPY {other.keep_rows(query)} TO {literal(file.path)}")
-            self.connection.execute(f"CREATE TABLE {name} AS FROM {read_parquet([file])}")
+            self.connection.execute(f"CREATE VIEW {name} AS FROM {read_parquet([file])}")
         return name
 
     def _names_in(self, query: str) -> list[str]:
-        words = dict.fromkeys(re.findall(r"\w+", query.lower()))
-        return [word for word in words if word in self._lazy]
+        """`count(*) AS steps` asks for no view, and creating one may take a scan."""
+        text = query.lower()
+        aliases = set(re.findall(r"\bas\s+(\w+)(?!\w|\s*\()", text))
+        aliases -= set(re.findall(r"(?:\bfrom|\bjoin|[,.(])[\s\"']*(?=(\w+))", text))
+        words = dict.fromkeys(re.findall(r"\w+", text))
+        return [word for word in words if word in self._lazy and word not in aliases]
 
     def _definition(self, name: str) -> Definition:
         if name not in self._definitions:
@@ -159,12 +133,7 @@ class Catalog:
         return self._digests[name]
 
     def _prepare(self, names: list[str]) -> None:
-        try:
-            self.connection.execute("SELECT 1").fetchall()
-        except duckdb.Error:
-            # The caller is still reading an earlier result, and a connection has only one.
-            self.connection = self._database.cursor()
-            self._hold_leases()
+        self._database.make_way()
         self._has_stored = False
         for name in names:
             self._create(name)

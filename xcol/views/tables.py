@@ -54,5 +54,7 @@ def read_parquet(files: list[Location]) -> str:
 
 def _duckdb_path(file: Location) -> str:
     if isinstance(file, LocalPath):
-        return glob.escape(os.path.abspath(file.path))
+        path = os.path.abspath(file.path)
+        # DuckDB splits a pattern at a backslash, but then finds the file by its plain name.
+        return path if os.sep == "/" and "\\" in path else glob.escape(path)
     return glob.escape(file.filesystem.unstrip_protocol(file.path))  # type: ignore[attr-defined]
