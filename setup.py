@@ -25,6 +25,7 @@ NATIVE_MODULES = [
     "rows",
     "events",
     "nesting",
+    "highway",
 ]
 DECODED_PACKAGES = ("xcol.xplane", "xcol.dataset", "xcol.hlo")
 WIRE_TYPES = {"double": 1, "string": 2, "bytes": 2}

@@ -30,9 +30,9 @@ class Job:
         return [sys.executable, "-c", f"import xcol\n{code}"]
 
 
-def _answer(name: str, cli: str, call: str, *peers: Peer, source: str = "{dataset}") -> Job:
+def _answer(name: str, cli: str, call: str, *peers: Peer) -> Job:
     command, _, options = cli.partition(" ")
-    return Job(name, f"{command} {source} {options}", f"xcol.open({source}).{call}", peers)
+    return Job(name, f"{command} {{dataset}} {options}", f"xcol.open({{dataset}}).{call}", peers)
 
 
 def _export(name: str, file: str, steps: str | None = None) -> Job:
@@ -61,7 +61,13 @@ READ_BATCHES = Job(
     (peers.PROTOBUF,),
     cached=False,
 )
-TOP_RAW = _answer("top_raw", *BY_EVENT, source="{raw}")
+TOP_RAW = Job(
+    "top_raw",
+    "top {raw} --by event",
+    "xcol.top({raw}, by='event').fetchall()",
+    (peers.AGGREGATE,),
+    cached=False,
+)
 TOP_EVENT = _answer("top_event", *BY_EVENT)
 TOP = _answer("top", "top --by op", "top(by='op').fetchall()", peers.AGGREGATE)
 SQL = _answer("sql", f"sql '{QUERY}'", f"sql({QUERY!r}).fetchall()", peers.AGGREGATE)

@@ -28,6 +28,8 @@ def naming(name: str) -> Iterator[None]:
         yield
     except TraceError as error:
         raise XcolError(f"{name} {error}") from None
+    except MemoryError:
+        raise XcolError(f"{name}: out of memory. Use fewer threads, or a larger machine.") from None
     except OSError as error:
         raise XcolError(f"{name}: {error.strerror or error}. {_advice(error)}") from None
 

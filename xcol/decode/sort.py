@@ -2,7 +2,6 @@
 
 import math
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
 
@@ -10,6 +9,7 @@ import pyarrow as pa
 
 from xcol.decode import _native, index
 from xcol.decode.arrays import batch_from_buffers
+from xcol.sources.scratch import scratch_folder
 
 # The merge holds a block of each sorted run, so the memory that it needs grows with the square root
 # of the rows.
@@ -27,7 +27,7 @@ def rows_of(batch: pa.RecordBatch) -> _native.Rows:
 class TimelineSorter(ExitStack):
     def __init__(self) -> None:
         super().__init__()
-        self._folder = self.enter_context(tempfile.TemporaryDirectory(prefix="xcol-"))
+        self._folder = self.enter_context(scratch_folder())
         self._path = os.path.join(self._folder, "rows.arrows")
         self._file = self.enter_context(pa.OSFile(self._path, "wb"))
         options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
