@@ -61,7 +61,7 @@ def run() -> None:
     sys.setswitchinterval(2e-4)
     if not any(argument.startswith("--sch") for argument in sys.argv):
         # pyarrow and DuckDB import these if they can, which takes longer than most commands.
-        sys.modules.update(numpy=None, pandas=None)  # type: ignore[call-overload]
+        sys.modules.update(numpy=None, pandas=None, cloudpickle=None)  # type: ignore[call-overload]
     sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     status = main()
     if "fsspec" in sys.modules or "distributed" in sys.modules:

@@ -31,7 +31,7 @@ class Output(NamedTuple):
     table: str
     # Left to the caller, which can then run it on a thread of its choice.
     build: Callable[[], pa.RecordBatch]
-    events: int = 0  # how many more were decoded for this
+    events: int = 0  # how many more were decoded for this, as a measure of progress
 
 
 class TraceDecoder:
@@ -196,12 +196,11 @@ class TraceDecoder:
         decoded = map_ahead(pool, partial(self._decode, with_stats=with_stats), tasks, threads)
         with closing(decoded), ExitStack() as sorting:
             for task, batch in decoded:
-                new_kinds = (
-                    self._messages.decode("Kinds", [(0, batch.share_kinds(kinds))]).field(0).values
-                )
-                yield Output("kinds", partial(batch_of, "Kind", new_kinds), task.event_count)
+                if message := memoryview(batch.share_kinds(kinds)):
+                    new_kinds = self._messages.decode("Kinds", [(0, message.obj)]).field(0).values
+                    yield _ready("kinds", batch_of("Kind", new_kinds))
                 if with_stats:
-                    yield Output("numbers", partial(_number_rows, batch))
+                    yield Output("numbers", partial(_number_rows, batch), task.event_count)
                 if not (nest and task.needs_sort):
                     if nest:
                         nester.nest(batch, task.next_start)

@@ -1,5 +1,6 @@
 """Writes the tables of one trace as Parquet files, on a thread pool."""
 
+import os
 from collections import Counter, deque
 from collections.abc import Callable
 from concurrent.futures import Executor, Future, wait
@@ -10,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from xcol.decode.trace import Output
+from xcol.sources.location import LocalPath
 from xcol.store.folder import DatasetFolder
 
 # A file takes one thread at a time, so the two long tables are dealt out over several. How many
@@ -18,6 +20,8 @@ LONG_TABLES = ("events", "numbers")
 EVENTS_PER_PART = 1 << 19
 MAX_PARTS = 16
 ROW_GROUP_BYTES = 4 << 20
+# Arrow's default allocator has huge pages zeroed over and over, which costs 4% of the time.
+POOL = pa.jemalloc_memory_pool() if "jemalloc" in pa.supported_memory_backends() else None
 
 # The quickest to write of the encodings that stay small: byte planes for values that vary, and
 # plain for columns that are mostly zeros or repeats.
@@ -34,7 +38,7 @@ LONG_OPTIONS: dict[str, Any] = {
     ],
     "compression": "lz4",
     # A kind belongs to one line, so its range lets a query pass over the row groups of all others.
-    "write_statistics": ["event_id", "kind_id"],
+    "write_statistics": ["kind_id"],
     "write_batch_size": 1 << 17,
     "max_rows_per_page": 1 << 17,
 }
@@ -64,8 +68,11 @@ class _Part:
             after.result()
         if self._writer is None:
             self._file = self._open.enter_context(self._folder.create(self.location))
+            if isinstance(self.location, LocalPath):
+                # Through a Python file, every page would be copied and would wait for the GIL.
+                self._file = self._open.enter_context(pa.OSFile(os.dup(self._file.fileno()), "wb"))
             self._writer = pq.ParquetWriter(
-                self._file, rows.schema, store_schema=False, **self._options
+                self._file, rows.schema, store_schema=False, memory_pool=POOL, **self._options
             )
             self._open.push(self._writer)
         if len(rows):

@@ -45,4 +45,4 @@ SELECT
 FROM _events
 JOIN kind USING (trace, kind_id)
 LEFT JOIN correlation USING (trace, event_id)
-LEFT JOIN _gpu_launches USING (trace, correlation_id)
+LEFT JOIN _gpu_launches_in('kind') USING (trace, correlation_id)

@@ -4,6 +4,7 @@ from typing import Final
 
 import cython
 from cython.cimports.libc.stdint import INT64_MAX, INT64_MIN, int32_t, int64_t, uint64_t
+from cython.cimports.libc.string import memset
 
 from xcol.decode.native.intern import IdFlags, Interner, clear_interner, intern, mix
 from xcol.decode.native.kinds import (
@@ -178,6 +179,7 @@ class Batch(Rows):
         """Adds the events in `data`, a piece of an XLine that lies at `offset` in the file."""
         cursor: Cursor = cursor_over(data.vector.data, data.vector.size)
         field: cython.p_const_uchar = cursor.at
+        first: int32_t = self.count
         with cython.nogil:
             while cursor.at < cursor.end:
                 field = cursor.at
@@ -192,8 +194,23 @@ class Batch(Rows):
                 ):
                     fail(cython.address(cursor))
                 event_id += 1
+            self.fill_constants(first, line.timeline)
         if cursor.failed:
             raise MalformedError(offset + (field - data.vector.data))
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def fill_constants(self, first: int32_t, timeline: int32_t) -> cython.void:
+        """In bulk: the fewer columns the loop writes at once, the faster it runs."""
+        count: int64_t = self.count - first
+        timelines: cython.pointer[int32_t] = self.columns.timeline + first
+        memset(self.columns.child_time + first, 0, 8 * count)
+        memset(self.columns.depth + first, 0, 4 * count)
+        memset(self.columns.parent_distance + first, 0, 4 * count)
+        index: int64_t
+        for index in range(count):
+            timelines[index] = timeline
 
     def share_kinds(self, table: KindTable) -> Buffer:
         """Gives the rows the trace's kind ids; returns the new kinds, as a Kinds message."""
@@ -325,12 +342,8 @@ class Batch(Rows):
         self.columns.kind[row] = number_of_kind
         self.columns.start[row] = start
         self.columns.duration[row] = duration
-        self.columns.child_time[row] = 0
-        self.columns.depth[row] = 0
-        self.columns.parent_distance[row] = 0
         self.columns.op_self[row] = device_duration if flags & IS_OP else 0
         self.columns.device_skew[row] = device_duration - duration
-        self.columns.timeline[row] = line.timeline
         self.columns.device_start[row] = device_start
         self.columns.flags[row] = flags
         return True

@@ -36,7 +36,7 @@ from xcol.generated.fields import (
     XSPACE_PLANES,
 )
 
-WINDOW_BYTES: Final = 1 << 19
+WINDOW_BYTES: Final = 1 << 20
 NO_TAG: Final = -1
 
 # Neighbouring events or dictionary entries, to be decoded together. Events have offsets from

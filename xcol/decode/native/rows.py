@@ -7,7 +7,7 @@ from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t
 from cython.cimports.libc.stdlib import qsort
 from cython.cimports.libc.string import memcpy, memmove
 
-from xcol.decode.native.memory import Buffer, Vector, allocate, extend, point_at
+from xcol.decode.native.memory import Buffer, Vector, allocate, append, point_at
 
 IS_AGGREGATE: Final = 1
 IS_OP: Final = 2
@@ -160,33 +160,27 @@ class Rows:
     def exchange_rows(self, first_held_back: int32_t, closed: cython.pointer[Vector]) -> cython.int:
         """Drops the rows that are held back, and adds the packed rows that closed here."""
         added: int64_t = closed.size // PACKED_ROW_BYTES
-        kept: int64_t = 0
+        kept: int64_t = first_held_back
+        row: int64_t = first_held_back
         index: cython.int
-        row: int64_t
         buffer: Buffer
-        # The flags are the last column, so they are there to steer all the others.
-        for index, buffer in enumerate(self.buffers.values()):
-            width: int64_t = WIDTHS[index]
-            kept = first_held_back
-            row = first_held_back
+        pointers = cython.cast(cython.pointer[cython.p_uchar], cython.address(self.columns))
+        with cython.nogil:
             while row < self.count:
                 start: int64_t = row + 1
                 row = start
                 while row < self.count and not self.columns.flags[row] & HELD_BACK:
                     row += 1
-                memmove(
-                    buffer.vector.data + width * kept,
-                    buffer.vector.data + width * start,
-                    width * (row - start),
-                )
+                for index in range(COLUMN_COUNT):
+                    width: int64_t = WIDTHS[index]
+                    column: cython.p_uchar = pointers[index]
+                    memmove(column + width * kept, column + width * start, width * (row - start))
                 kept += row - start
-            buffer.vector.size = width * kept
+        for index, buffer in enumerate(self.buffers.values()):
+            buffer.vector.size = WIDTHS[index] * kept
             for row in range(added):
-                memcpy(
-                    extend(cython.address(buffer.vector), width),
-                    closed.data + PACKED_ROW_BYTES * row + 8 * index,
-                    width,
-                )
+                value: cython.p_uchar = closed.data + PACKED_ROW_BYTES * row + 8 * index
+                append(cython.address(buffer.vector), value, WIDTHS[index])
         self.count = kept + added
         closed.size = 0
         return point_at(self.buffers, cython.address(self.columns))

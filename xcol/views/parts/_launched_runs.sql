@@ -8,7 +8,7 @@ WITH kind AS (
     WHERE device_type = 'GPU' AND num_occurrences IS NULL
 ),
 execution AS (
-    SELECT timeline, event_id AS run_event, start_ps AS launch_ps,
+    SELECT trace, timeline, event_id AS run_event, start_ps AS launch_ps,
         start_ps + duration_ps AS until_ps
     FROM _events
     JOIN (
@@ -17,8 +17,8 @@ execution AS (
     ) USING (trace, kind_id)
 ),
 launch AS (
-    SELECT trace, correlation_id AS bits, run_event
-    FROM (FROM _gpu_launches SEMI JOIN execution USING (timeline)) AS launch
+    SELECT launch.trace, correlation_id AS bits, run_event
+    FROM _gpu_launches_in('execution') AS launch
     ASOF JOIN execution USING (timeline, launch_ps)
     WHERE launch.launch_ps <= until_ps
 )

@@ -2,7 +2,8 @@
 -- causes are followed back to a thread that has markers, through up to four others. (DuckDB has no
 -- ASOF join in a recursive query.)
 -- stored
-WITH asked AS (
+WITH correlated AS (FROM _marked_launches WHERE link = 'correlation'),
+asked AS (
     SELECT
         trace, device_no, link, link_program, bits,
         coalesce(gpu.timeline, cpu.timeline, launch.timeline) AS timeline,
@@ -10,7 +11,7 @@ WITH asked AS (
     FROM _marked_launches AS launch
     LEFT JOIN (
         SELECT trace, 'correlation' AS link, correlation_id AS bits, timeline, launch_ps
-        FROM _gpu_launches
+        FROM _gpu_launches_in('correlated')
     ) AS gpu USING (trace, link, bits)
     LEFT JOIN _cpu_dispatches AS cpu USING (trace, link, link_program, bits)
     UNION ALL

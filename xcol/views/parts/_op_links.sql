@@ -3,6 +3,7 @@ SELECT
     trace,
     kind_id,
     device_no,
+    is_device_op,
     timeline,
     method,
     CASE

@@ -1,9 +1,16 @@
 -- _op_spans, with the step of each op.
-WITH linked AS (
+-- A group is the same step on every device, and on the host.
+WITH launch AS (
+    SELECT DISTINCT trace, if(link = 'group', 0, device_no) AS link_device, link, link_program,
+        bits, step
+    FROM _launch_steps
+),
+linked AS (
     SELECT trace, event_id, step
     FROM _numbers
-    JOIN _op_links USING (trace, kind_id, position)
-    JOIN _launch_steps USING (trace, device_no, link, link_program, bits)
+    JOIN (SELECT *, if(link = 'group', 0, device_no) AS link_device FROM _op_links)
+        USING (trace, kind_id, position)
+    JOIN launch USING (trace, link_device, link, link_program, bits)
 ),
 framed AS (FROM _devices ANTI JOIN _marker_devices USING (device_no)),
 frame AS (FROM _step_frames)

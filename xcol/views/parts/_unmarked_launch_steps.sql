@@ -3,7 +3,7 @@
 -- stored
 WITH unmarked AS (
     FROM _op_links
-    WHERE link = 'group'
+    WHERE link = 'group' AND is_device_op
         OR (trace, link_program) IN (SELECT (trace, program_key) FROM _main_programs)
 ),
 launch AS MATERIALIZED (FROM _launches_of('unmarked')),
