@@ -352,7 +352,11 @@ def test_time_spread_over_many_ops_is_shown_by_category(report):
 
 @pytest.mark.parametrize(
     "output, cause",
-    [("t.html", "one of the source traces"), ("other.xplane.pb", "End it in .html"), ("d.html", "folder")],
+    [
+        ("t.html", "one of the source traces"),
+        ("other.xplane.pb", "End it in .html"),
+        ("d.html", "folder"),
+    ],
 )
 def test_a_trace_is_never_overwritten(cli, save, tmp_path, output, cause):
     files = [save(name, training()) for name in ("t.html", "other.xplane.pb", "d.html/x")]

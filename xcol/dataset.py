@@ -199,6 +199,8 @@ class Dataset:
         """Each run has its own rows; one that has none is named, with the reason."""
         catalog = self.catalog(**filters)
         table = catalog.keep_rows(query)
+        if not self.stored:
+            warn("the dataset holds no trace yet. Convert some into it.")
         warn_of_losses(catalog)
         for (run,) in catalog.rows(
             f"SELECT run FROM _traces EXCEPT SELECT run FROM {table} ORDER BY run"

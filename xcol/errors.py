@@ -1,5 +1,6 @@
 """The one error that callers catch, and the one warning."""
 
+import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,7 +32,8 @@ def naming(name: str) -> Iterator[None]:
     except MemoryError:
         raise XcolError(f"{name}: out of memory. Use fewer threads, or a larger machine.") from None
     except OSError as error:
-        raise XcolError(f"{name}: {error.strerror or error}. {_advice(error)}") from None
+        cause = os.strerror(error.errno) if error.errno else error
+        raise XcolError(f"{name}: {cause}. {_advice(error)}") from None
 
 
 def _advice(error: OSError) -> str:

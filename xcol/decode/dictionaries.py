@@ -15,7 +15,8 @@ from xcol.decode.messages import MessageDecoder, batch_of
 from xcol.errors import TraceError
 from xcol.sources.content import SharedFile
 
-CAPTURE_STATS = ("profile_start_time", "profile_stop_time")
+CAPTURE_STATS = ("profile_start_time", "profile_stop_time", "dropped_traces")
+DROP_EVENT = "Trace Buffers Dropped"
 
 
 class PlaneDictionaries:
@@ -30,6 +31,7 @@ class PlaneDictionaries:
         self._event_roles: defaultdict[int, int] = defaultdict(int)
         self._hlo_stats: set[int] = set()
         self.capture_stats: dict[int, str] = {}
+        self.drop_events: set[int] = set()
 
     def roles(self) -> tuple[_native.IdFlags, _native.IdFlags]:
         event_roles = {key: role for key, role in self._event_roles.items() if role}
@@ -45,6 +47,7 @@ class PlaneDictionaries:
             self._note_stats(keys, entries)
             yield "stat_metadata", self._rows("StatMetadata", keys, entries)
         for keys, entries in self._entries("EventMetadata", runs):
+            self._note_drops(keys, entries.field("name"))
             if self._on_host:
                 self._note_events(keys, entries)
             yield "event_metadata", self._rows("EventMetadata", keys, entries)
@@ -79,6 +82,12 @@ class PlaneDictionaries:
                 self.capture_stats[key] = name
             elif name in ("Hlo Proto", "HLO Proto"):
                 self._hlo_stats.add(key)
+
+    def _note_drops(self, keys: list[int], names: pa.StringArray) -> None:
+        # A search of all the text at once spares most planes a Python string for each name.
+        if DROP_EVENT.encode() in names.buffers()[2].to_pybytes():
+            pairs = zip(keys, names.to_pylist(), strict=True)
+            self.drop_events.update(key for key, name in pairs if name == DROP_EVENT)
 
     def _note_events(self, keys: list[int], entries: pa.StructArray) -> None:
         names = entries.field("name").to_pylist()

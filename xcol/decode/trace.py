@@ -61,6 +61,8 @@ class TraceDecoder:
         _native.check_value_count(max(stat_counts, default=0))
         self._roles: list[tuple[_native.IdFlags, _native.IdFlags]] = []  # of each plane
         self._capture: dict[str, int] = {}
+        self._drop_events: set[tuple[int, int]] = set()  # plane index and metadata id
+        self._planes_with_drops: set[str] = set()
         self.start_time_ns: int | None = None
         self.mixed_clocks = False
 
@@ -72,6 +74,7 @@ class TraceDecoder:
             "stop_time_ns": self._capture.get("profile_stop_time"),
             "mixed_clocks": self.mixed_clocks,
             "invalid_utf8": self._messages.invalid_utf8,
+            "planes_with_drops": sorted(self._planes_with_drops),
             "truncated_at": self._index.truncated_at,
         }
 
@@ -92,7 +95,8 @@ class TraceDecoder:
             on_host = with_stats and roles.is_host(self._plane_names[plane_index])
             reader = PlaneDictionaries(self._content.plain, self._messages, plane_index, on_host)
             yield from reader.read(plane.runs, with_stats)
-            self._note_capture(self._planes[plane_index]["stats"], reader.capture_stats)
+            self._note_capture(plane_index, reader.capture_stats)
+            self._drop_events.update((plane_index, key) for key in reader.drop_events)
             self._roles.append(reader.roles())
 
     def _note(self, name: str) -> list[str]:
@@ -106,11 +110,23 @@ class TraceDecoder:
             "Plane", self._planes, plane_index=range(len(records)), record_index=records
         )
 
-    def _note_capture(self, stats: pa.ListScalar, names: dict[int, str]) -> None:
-        for stat in stats.as_py() if names else ():
-            value = stat["uint64_value"] or stat["int64_value"]
-            if stat["metadata_id"] in names and value and 0 < value <= INT64_MAX:
-                self._capture.setdefault(names[stat["metadata_id"]], value)
+    def _note_capture(self, plane_index: int, names: dict[int, str]) -> None:
+        for stat in self._planes[plane_index]["stats"].as_py() if names else ():
+            name, value = (
+                names.get(stat["metadata_id"]),
+                stat["uint64_value"] or stat["int64_value"],
+            )
+            if name == "dropped_traces" and value:
+                self._planes_with_drops.add(self._plane_names[plane_index])
+            elif name and value and 0 < value <= INT64_MAX:
+                self._capture.setdefault(name, value)
+
+    def _note_drops(self, kinds: pa.StructArray) -> None:
+        """Every answer warns of drops, so they are noted here rather than looked for each time."""
+        if self._drop_events:
+            keys = (kinds.field(name).to_pylist() for name in ("plane_index", "metadata_id"))
+            for plane_index, _ in self._drop_events.intersection(zip(*keys, strict=True)):
+                self._planes_with_drops.add(self._plane_names[plane_index])
 
     def _bases_ps(self) -> list[int]:
         """Where each line's offsets count from, after the trace's origin."""
@@ -198,6 +214,7 @@ class TraceDecoder:
             for task, batch in decoded:
                 if message := memoryview(batch.share_kinds(kinds)):
                     new_kinds = self._messages.decode("Kinds", [(0, message.obj)]).field(0).values
+                    self._note_drops(new_kinds)
                     yield _ready("kinds", batch_of("Kind", new_kinds))
                 if with_stats:
                     yield Output("numbers", partial(_number_rows, batch), task.event_count)

@@ -4,12 +4,10 @@ Dictionaries come after the events that need them, so what cannot be read twice 
 download, gzip, Riegeli) goes through a temporary file rather than through memory.
 """
 
-import gzip
 import io
 import threading
-import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import BinaryIO
 
 import xxhash
@@ -17,7 +15,7 @@ import xxhash
 from xcol import limits
 from xcol.errors import TraceError
 from xcol.sources.discover import TraceFile
-from xcol.sources.spool import Spool
+from xcol.sources.spool import COPY_BYTES, Spool
 
 GZIP_MAGIC = b"\x1f\x8b\x08"
 RIEGELI_MAGIC = bytes.fromhex("83af70d10d884a3f")
@@ -69,15 +67,31 @@ class Content:
         return self.plain.read(0, len(magic)) == magic
 
     def _expand_gzip(self, spool: Spool) -> None:
+        # Three times as fast as the standard library's, which pays for writing the spool.
+        from isal import igzip, isal_zlib
+
         self.plain.file.seek(0)
         try:
-            spool.copy(gzip.GzipFile(fileobj=self.plain.file, mode="rb").read1)
+            spool.copy(igzip.IGzipFile(fileobj=self.plain.file, mode="rb").read1)
         except EOFError:
             self.cut_off = True
-        except (gzip.BadGzipFile, zlib.error) as error:
+            self._copy_rest_of_cut_gzip(spool)
+        except (igzip.BadGzipFile, isal_zlib.error) as error:
             raise TraceError(f"is a damaged gzip file ({error}). Copy it again.") from None
         self.plain = SharedFile(spool.file)
         self.records = [(0, spool.size)]
+
+    def _copy_rest_of_cut_gzip(self, spool: Spool) -> None:
+        """The fast reader drops the block in which a file ends, and whole planes may lie there."""
+        import gzip
+        import zlib
+
+        self.plain.file.seek(0)
+        with suppress(EOFError, gzip.BadGzipFile, zlib.error):
+            rest = gzip.GzipFile(fileobj=self.plain.file, mode="rb")
+            for start in range(0, spool.size, COPY_BYTES):
+                rest.read(min(COPY_BYTES, spool.size - start))
+            spool.copy(rest.read1)
 
     def _expand_riegeli(self, spool: Spool) -> None:
         from xcol.sources.riegeli import read_records

@@ -21,6 +21,7 @@ TRACE_COLUMNS = {
     "hostnames": "VARCHAR[]",
     "mixed_clocks": "BOOLEAN",
     "invalid_utf8": "BIGINT",
+    "planes_with_drops": "VARCHAR[]",
     "truncated_at": "BIGINT",
 }
 

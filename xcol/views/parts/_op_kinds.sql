@@ -1,6 +1,7 @@
 -- One row for each kind of op, with what the HLO adds to its stats.
 -- stored
-WITH instruction AS MATERIALIZED (
+WITH identity AS MATERIALIZED (FROM _op_identities),
+instruction AS MATERIALIZED (
     SELECT
         trace, program_id, module, computation_id, position, name, category, shape, framework_op,
         source, if(opcode = 'fusion', called_computation_ids[1], NULL) AS body_id
@@ -22,6 +23,8 @@ hlo AS (
         if(instruction.framework_op IS NULL, coalesce(body.source, instruction.source),
             instruction.source) AS source
     FROM instruction LEFT JOIN body USING (trace, program_id, body_id)
+    WHERE (trace, program_id, name) IN (SELECT (trace, program_id, identity.instruction)
+        FROM identity)
     ORDER BY trace, program_id, name, computation_id DESC
 ),
 -- On a TPU, a program is named by the events that run it.
@@ -44,7 +47,7 @@ described AS (
         ),
         coalesce(hlo_module, hlo.module, tpu_module.module) AS module,
         coalesce(op.instruction, op.framework_op, event_name) AS op
-    FROM _op_identities AS op
+    FROM identity AS op
     LEFT JOIN hlo USING (trace, program_id, instruction)
     LEFT JOIN tpu_module USING (trace, program_id)
 )
