@@ -237,3 +237,9 @@ def test_a_half_read_result_does_not_block_the_next():
     reader.read_next_batch()
     assert dataset.sql("SELECT count(*) FROM steps").fetchall() == [(20,)]
     assert reader.read_all().num_rows == 99990
+
+
+def test_a_long_path_keeps_its_end(cli):
+    assert (
+        "…" + "p/" * 46 + "train:5" in cli("sql", TRAIN, "SELECT repeat('p/', 99) || 'train:5'").out
+    )

@@ -84,6 +84,7 @@ def test_queued_cpu_runs_belong_to_the_steps_that_dispatched_them(query):
         )
     )
     assert query(trace, OP_STEPS) == [(0,), (1,), (2,)]
+    assert query(trace, STEPS) == [(0, 5, 35, 40), (1, 45, 35, 40), (2, 85, 35, None)]
 
 
 def test_without_links_an_op_belongs_to_the_marker_that_it_starts_in(query):

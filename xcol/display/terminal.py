@@ -75,12 +75,19 @@ def print_table(
         border_style="dim",
     )
     for row in zip(*texts[: len(widths)], strict=True):
-        table.add_row(*map(Text, row))
+        table.add_row(*map(_cell, row, widths))
     Console(width=width, highlight=False).print(table)
     if len(rows) > limit:
         say(f"Cut to the first {limit:,} rows: raise --limit, or use --format csv or json.", "dim")
     if len(widths) < len(names):
         say(f"No room for: {', '.join(titles[len(widths) :])}.", "dim")
+
+
+def _cell(text: str, width: int) -> Text:
+    """The end of a path tells the most, so a path is cut at its start, and other text at its end."""
+    if "/" in text and " " not in text and len(text) > width:
+        text = "…" + text[len(text) - width + 1 :]
+    return Text(text)
 
 
 def _fit(natural: list[int], numeric: list[bool], room: int) -> list[int]:

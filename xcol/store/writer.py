@@ -70,7 +70,7 @@ class _Part:
             self._file = self._open.enter_context(self._folder.create(self.location))
             if isinstance(self.location, LocalPath):
                 # Through a Python file, every page would be copied and would wait for the GIL.
-                self._file = self._open.enter_context(pa.OSFile(os.dup(self._file.fileno()), "wb"))
+                self._file = self._open.enter_context(pa.OSFile(os.fsencode(self._file.name), "wb"))
             self._writer = pq.ParquetWriter(
                 self._file, rows.schema, store_schema=False, memory_pool=POOL, **self._options
             )

@@ -4,6 +4,7 @@
 WITH on_device AS (
     SELECT
         trace, step, min(start_ps) AS start_ps, max(end_ps - start_ps) AS duration_ps,
+        max(end_ps) AS end_ps,
         bool_or(device LIKE '/device:%') AS on_accelerator
     FROM _device_step_spans
     GROUP BY ALL
@@ -12,7 +13,11 @@ timed AS (
     SELECT
         trace,
         step,
-        coalesce(on_accelerator, false) OR marker.step IS NULL AS by_device,
+        -- A program that does not wait for its CPU ops has markers that time only their dispatch.
+        avg((on_device.end_ps > marker.end_ps)::INTEGER) OVER (PARTITION BY trace) > 0.5
+            AS is_queued,
+        coalesce(on_accelerator OR is_queued AND on_device.step IS NOT NULL, false)
+            OR marker.step IS NULL AS by_device,
         if(by_device, on_device.start_ps, marker.start_ps) AS start_ps,
         if(by_device, duration_ps, marker.end_ps - marker.start_ps) AS duration_ps,
         coalesce(has_own_number, false) AS has_own_number
@@ -23,8 +28,8 @@ SELECT
     run,
     host,
     step,         -- the marker's step_num, else the file's group_id, else a count from 0
-    start_ps,     -- of its first work on an accelerator, or of its marker where there is none
-    duration_ps,  -- of its longest device step, or of its marker where there is no accelerator
+    start_ps,     -- of its first work on an accelerator, or on the CPU, of its marker unless its ops outlast that
+    duration_ps,  -- of its longest device step, or likewise of its marker
     lead(start_ps) OVER (PARTITION BY trace ORDER BY start_ps, step) - start_ps
         AS period_ps,  -- to the start of the next step; NULL for the last
     if(mixed_clocks, NULL, _wall_ns(start_time_ns, start_ps))
