@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 import xcol
@@ -131,3 +134,13 @@ def test_the_added_sort_of_the_samples(cli, samples):
     first = cli("diff", *sides, "--format", "json").json[0]
     assert (first["name"], first["scope"], first["source"]) == ("sort.0", "layer2", "train.py:25")
     assert cli("diff", *sides, "--fail-above", 20).status == 3
+
+
+@pytest.mark.parametrize("layout", ["table", "json"])
+def test_the_verdict_stands_if_nobody_reads_the_rows(save, layout):
+    sides = save("base/a.xplane.pb", run()), save("new/a.xplane.pb", run(pause=400))
+    command = [sys.executable, "-m", "xcol", "diff", *sides, "--fail-above=5", f"--format={layout}"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
+        child.stdout.close()
+        assert child.stderr.read().startswith(b"fail: ")
+        assert child.wait(60) == 3

@@ -3,6 +3,7 @@
 import sys
 import time
 from argparse import Namespace
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from xcol.cli.progress import progress_bar
@@ -107,15 +108,16 @@ def diff(arguments: Namespace) -> int:
     comparison = _open(arguments.source).compare(
         _open(arguments.new), **runs, **_filters(arguments)
     )
-    if arguments.summary or arguments.format == "table":
-        _print(comparison.summary(), arguments, "diff_summary")
-    if not arguments.summary:
-        _print(comparison.ops(arguments.by, arguments.depth), arguments)
+    with suppress(BrokenPipeError):  # `| head` must not turn a failure into a pass
+        if arguments.summary or arguments.format == "table":
+            _print(comparison.summary(), arguments, "diff_summary")
+        if not arguments.summary:
+            _print(comparison.ops(arguments.by, arguments.depth), arguments)
+        sys.stdout.flush()
     if arguments.fail_above is None:
         return 0
     verdict = comparison.verdict()
     fails = verdict.fails_above(arguments.fail_above)
-    sys.stdout.flush()
     print(
         f"{'fail' if fails else 'pass'}: the step time changed by "
         f"{percent(verdict.rise, signed=True)}; "

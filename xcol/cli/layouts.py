@@ -88,31 +88,24 @@ def steps(result: DuckDBPyRelation, limit: int) -> None:
         "straggler": "straggler",
         "straggler_wait_ps": "others wait",
     }
-    for rows in _runs(fetch(result)):
+    notable = result.select(
+        """
+        *,
+        count(*) OVER (PARTITION BY run) AS steps,
+        sum(is_outlier::INTEGER) OVER (PARTITION BY run) AS outliers,
+        if(is_outlier, 'outlier', NULL) AS outlier
+        """
+    ).order("run, straggler IS NULL, if(is_outlier, -duration_ps, 0), step")
+    for rows in _runs(_leading(notable, limit)):
         first = rows[0]
-        outliers = sum(row["is_outlier"] for row in rows)
         say(
-            f"Step time {duration(first['step_time_ps'])}. {counted(len(rows), 'step')}: "
-            "median duration "
-            f"{duration(first['median_ps'])}, p95 {duration(first['p95_ps'])}, "
-            f"{counted(outliers, 'outlier')}."
+            f"Step time {duration(first['step_time_ps'])}. {counted(first['steps'], 'step')}: "
+            f"median duration {duration(first['median_ps'])}, p95 {duration(first['p95_ps'])}, "
+            f"{counted(first['outliers'], 'outlier')}."
         )
         if first["inferred_from"]:
             say(f"These steps are inferred from {first['inferred_from']}.", "dim")
-        notable = sorted(
-            rows,
-            key=lambda row: (
-                not row["straggler"],
-                not row["is_outlier"],
-                row["is_outlier"] * -row["duration_ps"],
-            ),
-        )
-        shown = sorted(notable[:limit], key=lambda row: row["step"])
-        print_rows(
-            [row | {"outlier": "outlier" if row["is_outlier"] else None} for row in shown],
-            headers,
-            limit,
-        )
+        print_rows(sorted(rows[:limit], key=lambda row: row["step"]), headers, limit)
         if len(rows) > limit:
             say(
                 f"Cut to {limit:,} rows, stragglers and outliers first: "

@@ -36,20 +36,22 @@ def main(argv: list[str] | None = None) -> int:
     with warnings.catch_warnings():
         warnings.simplefilter("default", XcolWarning)
         warnings.showwarning = lambda message, *place, **more: tell("warning", message)
+        status = 0
         try:
             status = getattr(commands, arguments.command)(arguments) or 0
             sys.stdout.flush()
-            return status
         except BrokenPipeError:  # such as `| head`
-            return 0
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         except (XcolError, OSError, UnicodeError) as error:
             tell("error", error)
+            return 1
         except MemoryError:
             tell("error", "out of memory. Use fewer --threads, or a machine with more memory.")
+            return 1
         except KeyboardInterrupt:
             tell("error", "interrupted. Nothing is half written: run the command again to go on.")
             return INTERRUPTED
-    return 1
+    return status
 
 
 def run() -> None:

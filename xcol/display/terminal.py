@@ -24,13 +24,19 @@ GAP = 2
 RULE_UNDER_HEADER = box.Box("    \n    \n ── \n    \n    \n    \n    \n    \n")
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """rich would exit here, and the command has yet to choose its status."""
+        raise BrokenPipeError
+
+
 def fetch(relation: "DuckDBPyRelation", limit: int | None = None) -> list[dict[str, Any]]:
     rows = (relation if limit is None else relation.limit(limit)).fetchall()
     return [dict(zip(relation.columns, row, strict=True)) for row in rows]
 
 
 def say(text: str = "", style: str = "") -> None:
-    Console(highlight=False, soft_wrap=True).print(Text(printable(text), style=style))
+    _Console(highlight=False, soft_wrap=True).print(Text(printable(text), style=style))
 
 
 def print_rows(rows: Sequence[Row], headers: Mapping[str, str], limit: int) -> None:
@@ -76,7 +82,7 @@ def print_table(
     )
     for row in zip(*texts[: len(widths)], strict=True):
         table.add_row(*map(_cell, row, widths))
-    Console(width=width, highlight=False).print(table)
+    _Console(width=width, highlight=False).print(table)
     if len(rows) > limit:
         say(f"Cut to the first {limit:,} rows: raise --limit, or use --format csv or json.", "dim")
     if len(widths) < len(names):
@@ -84,7 +90,7 @@ def print_table(
 
 
 def _cell(text: str, width: int) -> Text:
-    """The end of a path tells the most, so a path is cut at its start, and other text at its end."""
+    """The end of a path tells the most, so it is cut at its start; other text at its end."""
     if "/" in text and " " not in text and len(text) > width:
         text = "…" + text[len(text) - width + 1 :]
     return Text(text)

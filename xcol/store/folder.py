@@ -40,6 +40,12 @@ TRACE_FILE = re.compile(
     r"(?P<version>(?P<generation>[0-9a-f]{6})(?:(?P<began>[0-9a-f]{8})[0-9a-f]{6})?)[-.]"
 )
 MANIFEST_NAME = re.compile(r"[0-9a-z]{12}-[0-9a-f]{6}\.json")
+MANIFEST_FIELDS = set(
+    """
+    trace version parts path run_name size_bytes stamp digest start_time_ns stop_time_ns event_count
+    errors warnings hostnames mixed_clocks invalid_utf8 planes_with_drops truncated_at
+    """.split()  # noqa: SIM905
+)
 # An attempt that has not committed after this long is dead.
 ABANDONED_S = 24 * 3600
 
@@ -141,7 +147,9 @@ class DatasetFolder:
         manifests = [_parse(content) for content in contents]
         for name, manifest in zip(names, manifests, strict=True):
             stem = f"{manifest.get('trace')}-{manifest.get('version')}"
-            if "parts" not in manifest or not stem.startswith(name.removesuffix(".json")):
+            if not manifest.keys() >= MANIFEST_FIELDS or not stem.startswith(
+                name.removesuffix(".json")
+            ):
                 raise _damaged(folder / name)
         return [StoredTrace(self, manifest) for manifest in manifests]
 

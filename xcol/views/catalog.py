@@ -92,7 +92,7 @@ class Catalog:
         self._lazy[name] = lambda: Definition(
             f"SELECT {literal(trace)} AS trace, * FROM {name}_rows"
         )
-        self.__dict__["_cache_entry"] = None  # no file's name tells a version of these rows
+        self._cache_entry = None  # no file's name tells a version of these rows
 
     def borrow_rows(self, other: "Catalog", query: str) -> str:
         """Copies in the rows of another catalog's query; gives the name that they go by."""
