@@ -24,14 +24,18 @@ bench: .venv/installed-dev .venv-peers/installed
 docs: .venv/installed
 	.venv/bin/python -m xcol.views.reference > docs/views.md
 
-.venv/installed: $(SOURCES)
-	test -d .venv || $(PYTHON) -m venv .venv
+# The pip that comes with Python 3.11 cannot resolve the test dependencies.
+.venv/made:
+	$(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --quiet --upgrade pip
+	touch $@
+
+.venv/installed: .venv/made $(SOURCES)
 	.venv/bin/pip install --quiet --editable .
 	touch $@
 
-.venv/installed-dev: $(SOURCES)
-	test -d .venv || $(PYTHON) -m venv .venv
-	.venv/bin/pip install --quiet --editable '.[test,lint]'
+.venv/installed-dev: .venv/made $(SOURCES)
+	.venv/bin/pip install --quiet --editable '.[s3,dask,test,lint]'
 	touch $@ .venv/installed
 
 .venv-peers/installed: benchmarks/peers.txt

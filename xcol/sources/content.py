@@ -76,7 +76,7 @@ class Content:
         except EOFError:
             self.cut_off = True
             self._copy_rest_of_cut_gzip(spool)
-        except (igzip.BadGzipFile, isal_zlib.error) as error:
+        except (igzip.BadGzipFile, isal_zlib.error) as error:  # type: ignore[misc]
             raise TraceError(f"is a damaged gzip file ({error}). Copy it again.") from None
         self.plain = SharedFile(spool.file)
         self.records = [(0, spool.size)]
