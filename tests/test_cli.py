@@ -1,8 +1,10 @@
 import csv
 import io
 import os
+import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -11,6 +13,7 @@ from tests.builders import (
     XSpace,
     event,
     gpu,
+    host,
     kernel,
     line,
     space,
@@ -243,3 +246,20 @@ def test_a_long_path_keeps_its_end(cli):
     assert (
         "…" + "p/" * 46 + "train:5" in cli("sql", TRAIN, "SELECT repeat('p/', 99) || 'train:5'").out
     )
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize("layout", ["table", "csv"])
+def test_ctrl_c_during_a_query_gets_one_line(save, layout):
+    path = save("a.xplane.pb", space(host(), warnings=["3 events dropped"]))
+    query = "SELECT count(*) FROM range(1e13::BIGINT) WHERE hash(range) = 1"
+    command = [*XCOL, "sql", path, query, "--format", layout]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as child:
+        try:
+            assert "events_dropped" in child.stderr.readline()  # the last word before the query
+            time.sleep(0.5)
+            child.send_signal(signal.SIGINT)
+            assert child.wait(20) == 130
+        finally:
+            child.kill()
+        assert child.stderr.read().startswith("error: interrupted")

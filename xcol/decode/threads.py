@@ -8,6 +8,9 @@ from typing import TypeVar
 
 from xcol.errors import XcolError
 
+# Each batch in hand takes some 10 MB, and nesting, which goes in order, cannot feed more.
+MAX_BATCHES_AHEAD = 4
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 

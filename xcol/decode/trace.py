@@ -16,7 +16,7 @@ from xcol.decode.dictionaries import PlaneDictionaries
 from xcol.decode.index import Index, malformed, not_a_trace, read_run
 from xcol.decode.messages import MessageDecoder, batch_of, schema_of
 from xcol.decode.plan import Piece, Task, plan_tasks
-from xcol.decode.threads import map_ahead
+from xcol.decode.threads import MAX_BATCHES_AHEAD, map_ahead
 from xcol.errors import TraceError
 from xcol.sources.content import Content
 
@@ -209,7 +209,12 @@ class TraceDecoder:
     ) -> Iterator[Output]:
         kinds, nester = _native.KindTable(), _native.Nester()
         sorter = None
-        decoded = map_ahead(pool, partial(self._decode, with_stats=with_stats), tasks, threads)
+        decoded = map_ahead(
+            pool,
+            partial(self._decode, with_stats=with_stats),
+            tasks,
+            min(threads, MAX_BATCHES_AHEAD),
+        )
         with closing(decoded), ExitStack() as sorting:
             for task, batch in decoded:
                 if message := memoryview(batch.share_kinds(kinds)):

@@ -6,7 +6,7 @@ download, gzip, Riegeli) goes through a temporary file rather than through memor
 
 import io
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import BinaryIO
 
@@ -29,8 +29,11 @@ class SharedFile:
         self.file = file
         self.size = file.seek(0, io.SEEK_END)
         self._lock = threading.Lock()
+        # Called before each read. By raising, it ends a pass over a long file.
+        self.checkpoint: Callable[[], None] = lambda: None
 
     def read_into(self, offset: int, buffer: memoryview | bytearray) -> None:
+        self.checkpoint()
         with self._lock:
             self.file.seek(offset)
             if self.file.readinto(buffer) != len(buffer):  # type: ignore[attr-defined]

@@ -40,6 +40,7 @@ def _convert(job: Job, pool: Executor, threads: int, progress: Progress) -> Stor
     # The first pass holds no GIL, so the import costs it no time.
     loading = pool.submit(import_module, "xcol.store.writer")
     with open_content(trace) as content:
+        content.packed.checkpoint = content.plain.checkpoint = lambda: progress(0)
         index = index_trace(content, pool, job.salvage)
         digest = pool.submit(content.packed.digest)
         loading.result()

@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from xcol.decode.threads import MAX_BATCHES_AHEAD
 from xcol.decode.trace import Output
 from xcol.sources.location import LocalPath
 from xcol.store.folder import DatasetFolder
@@ -99,7 +100,7 @@ class TraceWriter:
         self._folder = folder
         self._stem = stem
         self._pool = pool
-        self._threads = threads
+        self._max_pending = 2 * min(threads, MAX_BATCHES_AHEAD)  # a batch makes two writes
         self._part_count = min(1 + event_count // EVENTS_PER_PART, MAX_PARTS)
         self._parts: dict[tuple[str, int], _Part] = {}
         self._pending: deque[Future[None]] = deque()
@@ -148,6 +149,6 @@ class TraceWriter:
         part = self._parts[table, number]
         part.last_write = self._pool.submit(part.write, build, part.last_write)
         self._pending.append(part.last_write)
-        while len(self._pending) > 2 * self._threads:
+        while len(self._pending) > self._max_pending:
             self._pending[0].result()
             self._pending.popleft()

@@ -23,9 +23,11 @@ def query_error(error: Exception) -> XcolError:
 def query_errors() -> Iterator[None]:
     try:
         yield
-    except duckdb.InterruptException:
-        raise KeyboardInterrupt from None
-    except duckdb.Error as error:
+    except (duckdb.Error, RuntimeError) as error:
+        if isinstance(error, duckdb.InterruptException) or str(error) == "Query interrupted":
+            raise KeyboardInterrupt from None
+        if isinstance(error, RuntimeError):
+            raise
         raise query_error(error) from None
 
 
