@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import pytest
 
@@ -254,7 +255,9 @@ def test_ctrl_c_during_a_query_gets_one_line(save, layout):
     path = save("a.xplane.pb", space(host(), warnings=["3 events dropped"]))
     query = "SELECT count(*) FROM range(1e13::BIGINT) WHERE hash(range) = 1"
     command = [*XCOL, "sql", path, query, "--format", layout]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as child:
+    # A shell's background job ignores SIGINT, and so would its children.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as child:
         try:
             assert "events_dropped" in child.stderr.readline()  # the last word before the query
             time.sleep(0.5)
