@@ -49,14 +49,16 @@ def convert(arguments: Namespace) -> None:
 
 
 def sql(arguments: Namespace) -> None:
+    from xcol.cli.interrupts import on_ctrl_c
     from xcol.dataset import warn_of_losses
 
     catalog = _open(arguments.source).catalog(**_filters(arguments))
     warn_of_losses(catalog)
 
     def run(query: str) -> None:
-        if (result := catalog.sql(query)) is not None:
-            _print(result, arguments)
+        with on_ctrl_c(lambda: catalog.connection.interrupt()):
+            if (result := catalog.sql(query)) is not None:
+                _print(result, arguments)
 
     if arguments.query is None and sys.stdin.isatty():
         from xcol.cli.prompt import prompt
