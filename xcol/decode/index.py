@@ -15,7 +15,8 @@ from xcol.generated import fields
 from xcol.sources.content import Content, SharedFile
 
 # About what one batch holds: large enough for a row group, small enough for bounded memory.
-BATCH_EVENTS = 1 << 16
+# Columns get blocks of a power of two, and rows that are carried over need some of that room.
+BATCH_EVENTS = 60 << 10
 BATCH_BYTES = 4 << 20
 SPACE_TAGS = {
     fields.XSPACE_PLANES,
@@ -31,9 +32,9 @@ class Run(NamedTuple):
     start: int
     end: int
     size: int  # how many
-    stat_count: int
     first_offset: int  # above last_offset if all are aggregates
     last_offset: int
+    is_usual: bool  # its events have their fields in the usual order, and no others
 
 
 class Part(NamedTuple):

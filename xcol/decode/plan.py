@@ -23,10 +23,6 @@ class Task(NamedTuple):
     def event_count(self) -> int:
         return sum(piece.run.size for piece in self.pieces)
 
-    @property
-    def stat_count(self) -> int:
-        return sum(piece.run.stat_count for piece in self.pieces)
-
 
 def plan_tasks(timelines: list[list[Piece]]) -> Iterator[Task]:
     """Short timelines share a batch, which sorts them; a long one has batches to itself."""

@@ -25,6 +25,7 @@ INT64_MAX = 2**63 - 1
 EPOCH_NS = INT64_MAX // 1000
 SMALL_BATCH_BYTES = 1 << 16
 BATCHES_TO_JOIN = 256
+Work = tuple[Task, _native.KindFinder]
 
 
 class Output(NamedTuple):
@@ -57,8 +58,6 @@ class TraceDecoder:
             raise TraceError(
                 f"has over {limits.EVENTS:,} events, xcol's limit. Capture fewer steps."
             )
-        stat_counts = (run.stat_count for line in index.lines for run in line.runs)
-        _native.check_value_count(max(stat_counts, default=0))
         self._roles: list[tuple[_native.IdFlags, _native.IdFlags]] = []  # of each plane
         self._capture: dict[str, int] = {}
         self._drop_events: set[tuple[int, int]] = set()  # plane index and metadata id
@@ -197,27 +196,27 @@ class TraceDecoder:
         )
         return rows, list(timelines.values())
 
-    def _decode(self, task: Task, with_stats: bool) -> tuple[Task, _native.Batch]:
-        batch = _native.Batch(task.event_count, task.stat_count, with_stats)
+    def _decode(self, work: Work) -> tuple[Work, _native.Batch]:
+        task, finder = work
+        batch = _native.Batch(task.event_count, finder)
         for run, first_event_id, _, line in task.pieces:
-            batch.decode(read_run(self._content.plain, run), run.start, first_event_id, line)
+            batch.decode(read_run(self._content.plain, run), run, first_event_id, line)
         batch.arrange()
-        return task, batch
+        return work, batch
 
     def _events(
         self, tasks: Iterator[Task], pool: Executor, threads: int, with_stats: bool, nest: bool
     ) -> Iterator[Output]:
         kinds, nester = _native.KindTable(), _native.Nester()
         sorter = None
-        decoded = map_ahead(
-            pool,
-            partial(self._decode, with_stats=with_stats),
-            tasks,
-            min(threads, MAX_BATCHES_AHEAD),
-        )
+        idle: list[_native.KindFinder] = []
+        work = ((task, idle.pop() if idle else _native.KindFinder(with_stats)) for task in tasks)
+        decoded = map_ahead(pool, self._decode, work, min(threads, MAX_BATCHES_AHEAD))
         with closing(decoded), ExitStack() as sorting:
-            for task, batch in decoded:
-                if message := memoryview(batch.share_kinds(kinds)):
+            for (task, finder), batch in decoded:
+                message = memoryview(batch.share_kinds(kinds))
+                idle.append(finder)
+                if message:
                     new_kinds = self._messages.decode("Kinds", [(0, message.obj)]).field(0).values
                     self._note_drops(new_kinds)
                     yield _ready("kinds", batch_of("Kind", new_kinds))

@@ -1,65 +1,26 @@
 """XEvent wire bytes to rows, each with the number of its kind."""
 
-from typing import Final
-
 import cython
 from cython.cimports.libc.stdint import INT64_MAX, INT64_MIN, int32_t, int64_t, uint64_t
 from cython.cimports.libc.string import memset
 
-from xcol.decode.native.intern import IdFlags, Interner, clear_interner, intern, mix
-from xcol.decode.native.kinds import (
-    VARIES,
-    KindHead,
-    KindStat,
-    KindTable,
-    add_text,
-)
-from xcol.decode.native.memory import Buffer, Vector, allocate, extend, point_at, release, reserve
-from xcol.decode.native.rows import HAS_DEVICE_CLOCK, IS_AGGREGATE, IS_OP, Rows
+from xcol.decode.native.finder import KindFinder, LineContext, setting_of
+from xcol.decode.native.kinds import KindTable
+from xcol.decode.native.memory import Buffer, Vector, allocate, point_at
+from xcol.decode.native.patterns import Number, Pattern
+from xcol.decode.native.rows import HAS_DEVICE_CLOCK, IS_AGGREGATE, IS_OP, Columns, Rows
 from xcol.decode.native.wire import (
-    LENGTH_DELIMITED,
     Cursor,
     MalformedError,
     cursor_over,
-    fail,
-    next_is,
     read_delimited,
-    read_fixed64,
     read_varint,
     skip_field,
 )
+from xcol.decode.native.xevent import Head, next_stat, read_head
 from xcol.errors import TraceError
-from xcol.generated.fields import (
-    XEVENT_DURATION_PS,
-    XEVENT_METADATA_ID,
-    XEVENT_NUM_OCCURRENCES,
-    XEVENT_OFFSET_PS,
-    XEVENT_STATS,
-    XLINE_EVENTS,
-    XSTAT_BYTES_VALUE,
-    XSTAT_COMPRESSED_STR_VALUE,
-    XSTAT_DOUBLE_VALUE,
-    XSTAT_INT64_VALUE,
-    XSTAT_METADATA_ID,
-    XSTAT_REF_VALUE,
-    XSTAT_STR_VALUE,
-    XSTAT_UINT64_VALUE,
-)
+from xcol.generated.fields import XLINE_EVENTS
 
-# What a stat, or an event's metadata, means to the decoder. decode/roles.py assigns these.
-STAYS_IN_KIND: Final = 1
-MARKS_OP: Final = 2
-VETOES_OP: Final = 4
-DEVICE_OFFSET: Final = 8
-DEVICE_DURATION: Final = 16
-
-# Which events of a line are ops.
-NO_OPS: Final = 0
-ALL_OPS: Final = 1
-MARKED_OPS: Final = 2
-
-# `tag` says which value it is; 0 is none. `bits` holds a number, or the size of `text`.
-StatValue = cython.struct(id=uint64_t, tag=uint64_t, bits=uint64_t, text=cython.p_const_uchar)
 NumberColumns = cython.struct(
     event_id=cython.pointer[int32_t],
     kind=cython.pointer[int32_t],
@@ -67,69 +28,7 @@ NumberColumns = cython.struct(
     bits=cython.pointer[uint64_t],
 )
 NUMBER_COLUMNS = {"event_id": 4, "kind_id": 4, "position": 4, "bits": 8}
-
-
-@cython.final
-@cython.cclass
-class LineContext:
-    """What decoding needs to know of a line."""
-
-    plane_index: int32_t
-    line_index: int32_t
-    timeline: int32_t
-    base_ps: int64_t
-    ops: cython.int
-    stat_roles: IdFlags
-    event_roles: IdFlags
-
-    def __init__(
-        self,
-        plane_index: int,
-        line_index: int,
-        timeline: int,
-        base_ps: int,
-        ops: int,
-        stat_roles: IdFlags,
-        event_roles: IdFlags,
-    ):
-        self.plane_index = plane_index
-        self.line_index = line_index
-        self.timeline = timeline
-        self.base_ps = base_ps
-        self.ops = ops
-        self.stat_roles = stat_roles
-        self.event_roles = event_roles
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def read_stat(event: cython.pointer[Cursor]) -> StatValue:
-    span: Cursor = read_delimited(event)
-    cursor: cython.pointer[Cursor] = cython.address(span)
-    stat: StatValue = StatValue(0, 0, 0, cython.NULL)
-    # Writers put the id first. Expecting it spares the loop a round.
-    if next_is(cursor, XSTAT_METADATA_ID):
-        stat.id = read_varint(cursor)
-    while span.at < span.end:
-        tag: uint64_t = read_varint(cursor)
-        if tag in (XSTAT_INT64_VALUE, XSTAT_UINT64_VALUE, XSTAT_REF_VALUE):
-            stat.tag = tag
-            stat.bits = read_varint(cursor)
-        elif tag in (XSTAT_STR_VALUE, XSTAT_BYTES_VALUE, XSTAT_COMPRESSED_STR_VALUE):
-            text: Cursor = read_delimited(cursor)
-            stat = StatValue(stat.id, tag, text.end - text.at, text.at)
-        elif tag == XSTAT_DOUBLE_VALUE:
-            stat.tag = tag
-            stat.bits = read_fixed64(cursor)
-        elif tag == XSTAT_METADATA_ID:
-            stat.id = read_varint(cursor)
-        else:
-            skip_field(cursor, tag)
-    if span.failed:
-        fail(event)
-    return stat
+USUAL_NUMBERS = 4  # of an event, at most
 
 
 @cython.cfunc
@@ -137,7 +36,8 @@ def read_stat(event: cython.pointer[Cursor]) -> StatValue:
 @cython.nogil
 @cython.exceptval(check=False)
 def sum_overflows(a: int64_t, b: int64_t) -> cython.bint:
-    return a > INT64_MAX - b if b >= 0 else a < INT64_MIN - b
+    total: int64_t = cython.cast(uint64_t, a) + cython.cast(uint64_t, b)
+    return (a ^ total) & (b ^ total) < 0
 
 
 @cython.cfunc
@@ -151,75 +51,55 @@ def difference_overflows(a: int64_t, b: int64_t) -> cython.bint:
 @cython.final
 @cython.cclass
 class Batch(Rows):
-    """Decodes runs of events. Batches are independent, so each can have a thread."""
+    """Decodes runs of events. Batches are independent, so each can have a thread.
 
-    with_stats: cython.bint
-    kind: Vector  # the key of the event in hand
-    kinds: Interner
+    Without stats, the columns of ops are left unset.
+    """
+
+    finder: KindFinder
     numbers: NumberColumns
     number_buffers: dict
     number_count: int64_t
     number_capacity: int64_t
 
-    def __init__(self, event_count: int32_t, stat_count: int64_t, with_stats: cython.bint):
+    def __init__(self, event_count: int32_t, finder: KindFinder):
         super().__init__(event_count)
-        self.with_stats = with_stats
-        self.number_capacity = with_stats * stat_count
-        reserve(cython.address(self.kind), cython.sizeof(KindHead))
+        finder.forget_if_full()
+        self.finder = finder
+        self.number_capacity = finder.with_stats * USUAL_NUMBERS * event_count
         self.number_buffers = {
             name: allocate(width * self.number_capacity) for name, width in NUMBER_COLUMNS.items()
         }
         point_at(self.number_buffers, cython.address(self.numbers))
 
-    def __dealloc__(self):
-        release(cython.address(self.kind))
-        clear_interner(cython.address(self.kinds))
-
-    def decode(self, data: Buffer, offset: int64_t, event_id: int32_t, line: LineContext) -> None:
-        """Adds the events in `data`, a piece of an XLine that lies at `offset` in the file."""
-        cursor: Cursor = cursor_over(data.vector.data, data.vector.size)
-        field: cython.p_const_uchar = cursor.at
+    def decode(self, data: Buffer, run: object, event_id: int32_t, line: LineContext) -> None:
+        """Adds the events in `data`, the bytes of a run."""
+        piece: Cursor = cursor_over(data.vector.data, data.vector.size)
+        is_usual: cython.bint = run.is_usual
         first: int32_t = self.count
+        parsed: int64_t
         with cython.nogil:
-            while cursor.at < cursor.end:
-                field = cursor.at
-                tag: uint64_t = read_varint(cython.address(cursor))
-                if tag != XLINE_EVENTS:
-                    skip_field(cython.address(cursor), tag)
-                    continue
-                event: Cursor = read_delimited(cython.address(cursor))
-                # Room runs out only if the file has changed since the first pass.
-                if self.count == self.capacity or not self.read_event(
-                    event.at, event.end, event_id, line
-                ):
-                    fail(cython.address(cursor))
-                event_id += 1
-            self.fill_constants(first, line.timeline)
-        if cursor.failed:
-            raise MalformedError(offset + (field - data.vector.data))
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def fill_constants(self, first: int32_t, timeline: int32_t) -> cython.void:
-        """In bulk: the fewer columns the loop writes at once, the faster it runs."""
-        count: int64_t = self.count - first
-        timelines: cython.pointer[int32_t] = self.columns.timeline + first
-        memset(self.columns.child_time + first, 0, 8 * count)
-        memset(self.columns.depth + first, 0, 4 * count)
-        memset(self.columns.parent_distance + first, 0, 4 * count)
-        index: int64_t
-        for index in range(count):
-            timelines[index] = timeline
+            # Each call is compiled for its constant.
+            if self.finder.with_stats:
+                parsed = self.read_events(piece, event_id - first, line, True, False)
+            else:
+                parsed = self.read_events(piece, event_id - first, line, False, not is_usual)
+            self.fill_constants(first, event_id, line.timeline)
+        if parsed < data.vector.size:
+            raise MalformedError(run.start + parsed)
 
     def share_kinds(self, table: KindTable) -> Buffer:
-        """Gives the rows the trace's kind ids; returns the new kinds, as a Kinds message."""
-        new: Buffer = table.adopt(cython.address(self.kinds))
-        ids = cython.cast(cython.pointer[int32_t], table.ids.data)
+        """Gives the rows the trace's kind ids, which frees the finder; returns the new kinds."""
+        ids: cython.pointer[Vector] = cython.address(self.finder.trace_ids)
+        new: Buffer = table.adopt(
+            cython.address(self.finder.kinds), ids, self.columns.kind, self.count
+        )
+        trace_ids = cython.cast(cython.pointer[int32_t], ids.data)
+        kinds: cython.pointer[int32_t] = self.numbers.kind
+        index: int64_t
         with cython.nogil:
-            translate(self.columns.kind, self.count, ids)
-            translate(self.numbers.kind, self.number_count, ids)
-        clear_interner(cython.address(self.kinds))
+            for index in range(self.number_count):
+                kinds[index] = trace_ids[kinds[index]]
         return new
 
     def number_columns(self) -> tuple:
@@ -230,134 +110,122 @@ class Batch(Rows):
     @cython.inline
     @cython.nogil
     @cython.exceptval(-1)
-    def read_event(
+    def read_events(
         self,
-        at: cython.p_const_uchar,
-        end: cython.p_const_uchar,
-        event_id: int32_t,
+        piece: Cursor,
+        id_of_row_0: int32_t,
         line: LineContext,
-    ) -> cython.int:
-        """Adds one row; False if the bytes are no event."""
-        event: Cursor = cursor_over(at, end - at)
-        cursor: cython.pointer[Cursor] = cython.address(event)
-        kind: cython.pointer[Vector] = cython.address(self.kind)
-        metadata_id: uint64_t = 0
-        data_tag: uint64_t = 0  # which member of the oneof `data` is set
-        data: int64_t = 0
-        duration: int64_t = 0
-        device_start: int64_t = 0
-        device_duration: int64_t = 0
-        roles: cython.int = 0
-        position: int32_t = 0
-        number: int64_t = self.number_count
-        hashed: uint64_t = line.line_index
-        kind.size = cython.sizeof(KindHead)
-        # The usual order first; the loop takes any.
-        if next_is(cursor, XEVENT_METADATA_ID):
-            metadata_id = read_varint(cursor)
-        if next_is(cursor, XEVENT_OFFSET_PS):
-            data_tag = XEVENT_OFFSET_PS
-            data = read_varint(cursor)
-        if next_is(cursor, XEVENT_DURATION_PS):
-            duration = read_varint(cursor)
-        while event.at < event.end:
-            tag: uint64_t = read_varint(cursor)
-            if tag == XEVENT_STATS and not self.with_stats:
-                read_delimited(cursor)
-            elif tag == XEVENT_STATS:
-                stat: StatValue = read_stat(cursor)
-                role: cython.int = line.stat_roles.find(stat.id).flags
-                if stat.tag not in (XSTAT_INT64_VALUE, XSTAT_UINT64_VALUE):
-                    role &= ~(DEVICE_OFFSET | DEVICE_DURATION)
-                device_start = stat.bits if role & DEVICE_OFFSET else device_start
-                device_duration = stat.bits if role & DEVICE_DURATION else device_duration
-                roles |= role
-                varies: cython.bint = not role & STAYS_IN_KIND and stat.tag in (
-                    XSTAT_INT64_VALUE,
-                    XSTAT_UINT64_VALUE,
-                    XSTAT_DOUBLE_VALUE,
+        with_stats: cython.bint,
+        passes_stats: cython.bint,
+    ) -> int64_t:
+        """Gives the size of the fields that parse."""
+        # Copies stay in registers, where the originals would be read again after every store.
+        columns: Columns = self.columns
+        base_ps: int64_t = line.base_ps
+        kind_before: int32_t = 0
+        begin: cython.p_const_uchar = piece.at
+        row: int64_t = self.count
+        while piece.at < piece.end:
+            field: cython.p_const_uchar = piece.at
+            tag: uint64_t = read_varint(cython.address(piece))
+            if cython.unlikely(tag != XLINE_EVENTS):
+                skip_field(cython.address(piece), tag)
+                if piece.failed:
+                    return field - begin
+                continue
+            stats: Cursor = read_delimited(cython.address(piece))
+            head: Head = read_head(cython.address(stats))
+            while passes_stats and next_stat(cython.address(stats), cython.address(head)):
+                read_delimited(cython.address(stats))
+            # Room runs out only if the file has changed since the first pass.
+            if cython.unlikely(piece.failed or stats.failed or row == self.capacity):
+                return field - begin
+            pattern: cython.pointer[Pattern] = self.finder.guess(
+                head.metadata_id, setting_of(head, line), stats, kind_before, with_stats
+            )
+            if cython.unlikely(pattern == cython.NULL):
+                whole: Head = head
+                at: cython.p_const_uchar = stats.at if with_stats else stats.end
+                offset: int64_t = self.finder.parse(
+                    cython.address(whole), at, stats.end, kind_before, line
                 )
-                if varies:
-                    if number == self.number_capacity:
-                        return False
-                    self.numbers.event_id[number] = event_id
-                    self.numbers.position[number] = position
-                    self.numbers.bits[number] = stat.bits
-                    number += 1
-                    stat.bits = 0
-                cython.cast(cython.pointer[KindStat], extend(kind, cython.sizeof(KindStat)))[0] = (
-                    KindStat(stat.id, stat.tag | varies * VARIES, stat.bits)
-                )
-                hashed = mix(hashed ^ mix(stat.id) ^ stat.bits) + stat.tag
-                if stat.tag & 7 == LENGTH_DELIMITED:
-                    hashed = add_text(kind, stat.text, stat.bits, hashed)
-                position += 1
-            elif tag == XEVENT_METADATA_ID:
-                metadata_id = read_varint(cursor)
-            elif tag in (XEVENT_OFFSET_PS, XEVENT_NUM_OCCURRENCES):
-                data_tag = tag
-                data = read_varint(cursor)
-            elif tag == XEVENT_DURATION_PS:
-                duration = read_varint(cursor)
-            else:
-                skip_field(cursor, tag)
-        if event.failed:
-            return False
+                if not offset:
+                    return field - begin
+                head, pattern = whole, self.finder.pattern_at(offset)
+            kind_before = pattern.kind
 
-        flags: cython.int = 0
-        start: int64_t = 0
-        if data_tag == XEVENT_NUM_OCCURRENCES:
-            flags = IS_AGGREGATE
-        elif sum_overflows(line.base_ps, data) or sum_overflows(line.base_ps + data, duration):
-            refuse_time(event_id)
-        else:
-            start, data = line.base_ps + data, 0
-        if line.ops == MARKED_OPS:
-            roles |= line.event_roles.find(metadata_id).flags
-        if line.ops == ALL_OPS or (line.ops and roles & (MARKS_OP | VETOES_OP) == MARKS_OP):
-            flags |= IS_OP
-        if not (flags & IS_OP and roles & DEVICE_OFFSET and roles & DEVICE_DURATION):
-            device_start, device_duration = start, duration
-        elif sum_overflows(device_start, device_duration) or difference_overflows(
-            device_duration, duration
-        ):
-            refuse_time(event_id)
-        else:
-            flags |= HAS_DEVICE_CLOCK
+            start: int64_t = cython.cast(uint64_t, base_ps) + cython.cast(uint64_t, head.data)
+            if cython.unlikely(pattern.flags & IS_AGGREGATE):
+                start = 0
+            elif cython.unlikely(
+                sum_overflows(base_ps, head.data) | sum_overflows(start, head.duration)
+            ):
+                refuse_time(id_of_row_0 + row)
+            if with_stats:
+                first: int64_t = self.add_numbers(pattern, id_of_row_0 + row)
+                op_duration: int64_t = head.duration
+                if pattern.flags & HAS_DEVICE_CLOCK:
+                    columns.device_start[row] = self.numbers.bits[first + pattern.device_start]
+                    op_duration = self.numbers.bits[first + pattern.device_duration]
+                    if sum_overflows(
+                        columns.device_start[row], op_duration
+                    ) or difference_overflows(op_duration, head.duration):
+                        refuse_time(id_of_row_0 + row)
+                columns.op_self[row] = op_duration if pattern.flags & IS_OP else 0
+                columns.device_skew[row] = op_duration - head.duration
+            columns.kind[row] = pattern.kind
+            columns.start[row] = start
+            columns.duration[row] = head.duration
+            columns.flags[row] = pattern.flags
+            row += 1
+        self.count = row
+        return piece.end - begin
 
-        cython.cast(cython.pointer[KindHead], kind.data)[0] = KindHead(
-            line.plane_index, line.line_index, metadata_id, data_tag, data, flags & IS_OP
-        )
-        hashed = mix(mix(hashed ^ mix(metadata_id)) ^ data)
-        words = cython.cast(cython.pointer[uint64_t], kind.data)
-        number_of_kind: int32_t = intern(cython.address(self.kinds), words, kind.size >> 3, hashed)
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(-1)
+    def add_numbers(self, pattern: cython.pointer[Pattern], event_id: int32_t) -> int64_t:
+        """Gives the row of the first."""
+        first: int64_t = self.number_count
+        if cython.unlikely(first + pattern.blank_count > self.number_capacity):
+            with cython.gil:
+                self.grow_numbers(pattern.blank_count)
+        found = cython.cast(cython.pointer[Number], self.finder.numbers.data)
         index: int64_t
-        for index in range(self.number_count, number):
-            self.numbers.kind[index] = number_of_kind
-        self.number_count = number
+        for index in range(pattern.blank_count):
+            self.numbers.event_id[first + index] = event_id
+            self.numbers.kind[first + index] = pattern.kind
+            self.numbers.position[first + index] = found[index].position
+            self.numbers.bits[first + index] = found[index].bits
+        self.number_count = first + pattern.blank_count
+        return first
 
-        row: int32_t = self.count
-        self.count += 1
-        self.columns.event_id[row] = event_id
-        self.columns.kind[row] = number_of_kind
-        self.columns.start[row] = start
-        self.columns.duration[row] = duration
-        self.columns.op_self[row] = device_duration if flags & IS_OP else 0
-        self.columns.device_skew[row] = device_duration - duration
-        self.columns.device_start[row] = device_start
-        self.columns.flags[row] = flags
-        return True
+    @cython.cfunc
+    def grow_numbers(self, more: int64_t) -> cython.int:
+        self.number_capacity = 2 * self.number_capacity + more
+        for name, width in NUMBER_COLUMNS.items():
+            larger: Buffer = allocate(width * self.number_capacity)
+            used: memoryview = memoryview(self.number_buffers[name])[: width * self.number_count]
+            memoryview(larger)[: len(used)] = used
+            self.number_buffers[name] = larger
+        return point_at(self.number_buffers, cython.address(self.numbers))
 
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def translate(
-    values: cython.pointer[int32_t], count: int64_t, table: cython.pointer[int32_t]
-) -> cython.void:
-    index: int64_t
-    for index in range(count):
-        values[index] = table[values[index]]
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def fill_constants(self, first: int32_t, event_id: int32_t, timeline: int32_t) -> cython.void:
+        """In bulk: the fewer columns the loop writes at once, the faster it runs."""
+        count: int32_t = self.count - first
+        event_ids: cython.pointer[int32_t] = self.columns.event_id + first
+        timelines: cython.pointer[int32_t] = self.columns.timeline + first
+        memset(self.columns.child_time + first, 0, 8 * count)
+        memset(self.columns.depth + first, 0, 4 * count)
+        memset(self.columns.parent_distance + first, 0, 4 * count)
+        index: int32_t
+        for index in range(count):
+            event_ids[index] = event_id + index
+            timelines[index] = timeline
 
 
 @cython.cfunc

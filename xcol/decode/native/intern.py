@@ -4,6 +4,7 @@ import os
 
 import cython
 from cython.cimports.libc.stdint import int32_t, int64_t, uint64_t
+from cython.cimports.libc.string import memset
 
 from xcol.decode.native.memory import Vector, append, append_zeros, extend, release
 
@@ -105,12 +106,19 @@ def intern(
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def clear_interner(table: cython.pointer[Interner]) -> cython.void:
+def empty_interner(table: cython.pointer[Interner]) -> cython.void:
+    """Keeps its memory, which would take a page fault every 4 KB to get again."""
+    table.text.size = table.keys.size = table.count = 0
+    memset(table.slots.data, 0, table.slots.size)
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def free_interner(table: cython.pointer[Interner]) -> cython.void:
     release(cython.address(table.text))
     release(cython.address(table.keys))
     release(cython.address(table.slots))
-    table.count = 0
-    table.mask = 0
 
 
 Flagged = cython.struct(id=uint64_t, flags=cython.int)

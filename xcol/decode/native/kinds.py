@@ -2,18 +2,27 @@
 
 Most events differ from many others only in their times and a few numbers. The rest is laid out as
 a key of whole words, which is quick to hash and compare: a KindHead, then a KindStat for each stat,
-each followed by its text. Equal keys share an id, first within a batch, then within the trace.
+each followed by its text. Equal keys share an id, first within a thread, then within the trace.
 """
 
 from typing import Final
 
 import cython
 from cython.cimports.libc.stdint import int32_t, int64_t, uint64_t
-from cython.cimports.libc.string import memcpy
+from cython.cimports.libc.string import memset
 
-from xcol.decode.native.intern import Interner, Key, clear_interner, intern, key_at, mix, words_of
-from xcol.decode.native.memory import Buffer, Vector, allocate, append, extend, release
-from xcol.decode.native.wire import LENGTH_DELIMITED
+from xcol.decode.native.intern import (
+    Interner,
+    Key,
+    empty_interner,
+    free_interner,
+    intern,
+    key_at,
+    mix,
+    words_of,
+)
+from xcol.decode.native.memory import Buffer, Vector, allocate, append, extend
+from xcol.decode.native.wire import LENGTH_DELIMITED, word_at
 from xcol.generated.fields import (
     KIND_HAS_OFFSET,
     KIND_IS_OP,
@@ -53,10 +62,9 @@ def add_text(
 ) -> int64_t:
     """Appends text, filled up to whole words, and gives the hash with it (never -1: an error)."""
     words = cython.cast(cython.pointer[uint64_t], extend(key, size + 7 & ~7))
-    word: uint64_t = 0
     at: int64_t
     for at in range(0, size, 8):
-        memcpy(cython.address(word), text + at, 8)
+        word: uint64_t = word_at(text + at)
         if size - at < 8:
             word &= (cython.cast(uint64_t, 1) << 8 * (size - at)) - 1
         words[at >> 3] = word
@@ -145,32 +153,37 @@ class KindTable:
 
     kinds: Interner
     first_id: int64_t
-    ids: Vector  # the trace's id for each kind of the latest batch
 
     def __dealloc__(self):
-        clear_interner(cython.address(self.kinds))
-        release(cython.address(self.ids))
+        free_interner(cython.address(self.kinds))
 
     @cython.cfunc
-    def adopt(self, batch: cython.pointer[Interner]) -> Buffer:
-        """Fills `ids`, and gives the kinds that are new, as a Kinds message."""
+    def adopt(
+        self,
+        found: cython.pointer[Interner],
+        known_ids: cython.pointer[Vector],
+        column: cython.pointer[int32_t],
+        count: int32_t,
+    ) -> Buffer:
+        """Turns a column of `found` kinds into ids; gives the new ones, as a Kinds message."""
         table: cython.pointer[Interner] = cython.address(self.kinds)
         if table.text.size > KIND_TABLE_BYTES:
             self.first_id += table.count
-            clear_interner(table)
+            empty_interner(table)
         new: Buffer = allocate(0)
-        self.ids.size = 0
-        ids = cython.cast(
-            cython.pointer[int32_t], extend(cython.address(self.ids), 4 * batch.count)
-        )
-        index: int32_t
+        added: int64_t = 4 * found.count - known_ids.size
+        memset(extend(known_ids, added), -1, added)
+        ids = cython.cast(cython.pointer[int32_t], known_ids.data)
+        row: int32_t
         with cython.nogil:
-            for index in range(batch.count):
-                key: cython.pointer[Key] = key_at(batch, index)
-                known: int32_t = table.count
-                ids[index] = self.first_id + intern(table, words_of(batch, key), key.size, key.hash)
-                if table.count > known:
-                    write_kind(
-                        cython.address(new.vector), ids[index], words_of(batch, key), key.size
-                    )
+            for row in range(count):
+                number: int32_t = column[row]
+                if cython.unlikely(ids[number] < self.first_id):
+                    key: cython.pointer[Key] = key_at(found, number)
+                    words: cython.pointer[uint64_t] = words_of(found, key)
+                    known: int32_t = table.count
+                    ids[number] = self.first_id + intern(table, words, key.size, key.hash)
+                    if table.count > known:
+                        write_kind(cython.address(new.vector), ids[number], words, key.size)
+                column[row] = ids[number]
         return new

@@ -8,8 +8,9 @@ from cython.cimports.libc.stdint import int64_t
 from cython.cimports.libc.stdlib import free, realloc
 from cython.cimports.libc.string import memcpy, memset
 
-# Every vector has this much room past its size, so that it can be handled a word at a time.
-SLACK: Final = 16
+# Every vector has this much room past its size, so that it can be handled a word at a time, and a
+# few fields can be read before their bounds are checked.
+SLACK: Final = 64
 SPARE_COUNT: Final = 128
 SPARE_MIN_BYTES: Final = 1 << 16
 SPARE_TOTAL_BYTES: Final = 64 << 20

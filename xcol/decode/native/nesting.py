@@ -7,11 +7,11 @@ the stack retires it: whatever that one could still contain, the newcomer does, 
 from typing import Final
 
 import cython
-from cython.cimports.libc.stdint import int32_t, int64_t
+from cython.cimports.libc.stdint import int32_t, int64_t, uint64_t
 from cython.cimports.libc.stdlib import calloc, free
 
 from xcol import limits
-from xcol.decode.native.memory import Vector, append, extend, release
+from xcol.decode.native.memory import SLACK, Vector, append, release, reserve
 from xcol.decode.native.rows import (
     COLUMN_COUNT,
     COLUMNS,
@@ -29,6 +29,7 @@ EVENT_STACK: Final = 0
 OP_STACK: Final = 1
 DEVICE_OP_STACK: Final = 2
 STACK_COUNT: Final = 3
+FLAGS_ON_STACK = cython.declare(cython.int[STACK_COUNT], [0, IS_OP, IS_OP | HAS_DEVICE_CLOCK])
 OUTLIVED: Final = -1
 
 # A row that outlives its batch, and the number of frames that point at it.
@@ -54,16 +55,23 @@ def top(stack: cython.pointer[Vector]) -> FramePointer:
 
 
 @cython.cfunc
+@cython.nogil
+def let_go(carried: cython.pointer[Carried], closed: cython.pointer[Vector]) -> cython.int:
+    if carried.frames == 1 and closed != cython.NULL:
+        append(closed, carried.packed, PACKED_ROW_BYTES)
+    carried.frames -= 1
+    if not carried.frames:
+        free(carried)
+    return 0
+
+
+@cython.cfunc
 @cython.inline
 @cython.nogil
 def pop(stack: cython.pointer[Vector], closed: cython.pointer[Vector]) -> cython.int:
-    carried: cython.pointer[Carried] = top(stack).carried
-    if cython.unlikely(carried != cython.NULL):
-        if carried.frames == 1 and closed != cython.NULL:
-            append(closed, carried.packed, PACKED_ROW_BYTES)
-        carried.frames -= 1
-        if not carried.frames:
-            free(carried)
+    if cython.unlikely(top(stack).carried != cython.NULL):
+        let_go(top(stack).carried, closed)
+        top(stack).carried = cython.NULL
     stack.size -= cython.sizeof(Frame)
     return 0
 
@@ -71,40 +79,61 @@ def pop(stack: cython.pointer[Vector], closed: cython.pointer[Vector]) -> cython
 @cython.cfunc
 @cython.inline
 @cython.nogil
-def push(stack: cython.pointer[Vector], closed: cython.pointer[Vector], frame: Frame) -> int64_t:
-    """Puts a frame on its parent; gives the time of the parent that it is the first to cover."""
-    while stack.size and (top(stack).end < frame.end or top(stack).start > frame.start):
-        pop(stack, closed)
-    newly_covered: int64_t = 0
-    if stack.size:
-        newly_covered = max(frame.end, top(stack).covered) - max(frame.start, top(stack).covered)
-        top(stack).covered = max(frame.end, top(stack).covered)
-    cython.cast(FramePointer, extend(stack, cython.sizeof(Frame)))[0] = frame
-    return newly_covered
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def frame_of(
-    start: int64_t,
-    duration: int64_t,
-    total: cython.pointer[int64_t],
-    event_id: int32_t,
-    row: int32_t,
-) -> Frame:
-    return Frame(start, start + max(duration, 0), start, total, cython.NULL, event_id, row)
+def nest_on(
+    kept: cython.pointer[Vector], which: cython.int, batch: Rows, closed: cython.pointer[Vector]
+) -> cython.int:
+    """Passes the rows that belong on one stack over it. Each call is compiled for its `which`."""
+    # Copies stay in registers, where the originals would be read again after every store.
+    copy: Vector = kept[0]
+    stack: cython.pointer[Vector] = cython.address(copy)
+    columns: Columns = batch.columns
+    order = cython.cast(cython.pointer[int32_t], batch.order.vector.data)
+    timeline: int32_t = columns.timeline[order[0]]
+    index: int64_t
+    for index in range(batch.order_count):
+        row: int64_t = order[index]
+        if which != EVENT_STACK and columns.flags[row] != FLAGS_ON_STACK[which]:
+            continue
+        start: int64_t = columns.start[row]
+        duration: int64_t = columns.duration[row]
+        if which == DEVICE_OP_STACK:
+            start, duration = columns.device_start[row], duration + columns.device_skew[row]
+        end: int64_t = start + max(duration, 0)
+        if cython.unlikely(columns.timeline[row] != timeline):
+            timeline = columns.timeline[row]
+            while stack.size:
+                pop(stack, closed)
+        # Only the device clock can go back: the order is that of the other.
+        while stack.size and (
+            top(stack).end < end or (which == DEVICE_OP_STACK and top(stack).start > start)
+        ):
+            pop(stack, closed)
+        if stack.size:
+            parent: FramePointer = top(stack)
+            newly_covered: int64_t = max(end, parent.covered) - max(start, parent.covered)
+            parent.covered = max(end, parent.covered)
+            parent.total[0] += newly_covered if which == EVENT_STACK else -newly_covered
+            if which == EVENT_STACK:
+                columns.depth[row] = cython.cast(uint64_t, stack.size) // cython.sizeof(Frame)
+                columns.parent_distance[row] = columns.event_id[row] - parent.event_id
+        if cython.unlikely(stack.size + cython.sizeof(Frame) + SLACK > stack.capacity):
+            kept.size = stack.size
+            reserve(kept, cython.sizeof(Frame))
+            copy = kept[0]
+        stack.size += cython.sizeof(Frame)
+        total = (columns.child_time if which == EVENT_STACK else columns.op_self) + row
+        top(stack)[0] = Frame(start, end, start, total, cython.NULL, columns.event_id[row], row)
+    kept.size = stack.size
+    return 0
 
 
 @cython.final
 @cython.cclass
 class Nester:
-    """Takes the batches of a trace in order. A timeline may go on from one to the next."""
+    """Takes the batches of a trace in order. One that holds a single timeline may leave it open."""
 
     stacks: Vector[STACK_COUNT]
     closed: Vector  # carried rows that are complete
-    timeline: int32_t
     unused_total: int64_t  # for frames whose rows are complete
 
     def __dealloc__(self):
@@ -116,14 +145,16 @@ class Nester:
 
     def nest(self, batch: Rows, next_start: object) -> None:
         """If the batch's last timeline goes on, no later event starts before `next_start`."""
-        order = cython.cast(cython.pointer[int32_t], batch.order.vector.data)
-        columns: Columns = batch.columns
         closed: cython.pointer[Vector] = cython.address(self.closed)
-        index: int32_t
+        index: cython.int
         try:
             with cython.nogil:
-                for index in range(batch.order_count):
-                    self.place(cython.address(columns), order[index])
+                if batch.order_count:
+                    nest_on(self.stacks + EVENT_STACK, EVENT_STACK, batch, closed)
+                if batch.all_flags & IS_OP:
+                    nest_on(self.stacks + OP_STACK, OP_STACK, batch, closed)
+                if batch.all_flags & HAS_DEVICE_CLOCK:
+                    nest_on(self.stacks + DEVICE_OP_STACK, DEVICE_OP_STACK, batch, closed)
             if self.stacks[EVENT_STACK].size // cython.sizeof(Frame) > limits.EVENT_DEPTH:
                 raise TraceError(
                     f"nests events more than {limits.EVENT_DEPTH:,} deep, which is xcol's limit. "
@@ -139,39 +170,6 @@ class Nester:
             # No frame may outlive the batch that it points into.
             self.close_timeline(cython.NULL)
             raise
-
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(-1)
-    def place(self, columns: cython.pointer[Columns], row: int32_t) -> cython.int:
-        closed: cython.pointer[Vector] = cython.address(self.closed)
-        if columns.timeline[row] != self.timeline:
-            self.close_timeline(closed)
-            self.timeline = columns.timeline[row]
-        event_id: int32_t = columns.event_id[row]
-        start: int64_t = columns.start[row]
-        duration: int64_t = columns.duration[row]
-        stack: cython.pointer[Vector] = self.stacks + EVENT_STACK
-        covered: int64_t = push(
-            stack, closed, frame_of(start, duration, columns.child_time + row, event_id, row)
-        )
-        if stack.size > cython.sizeof(Frame):
-            parent: FramePointer = top(stack) - 1
-            parent.total[0] += covered
-            columns.depth[row] = stack.size // cython.sizeof(Frame) - 1
-            columns.parent_distance[row] = event_id - parent.event_id
-        if columns.flags[row] & IS_OP:
-            stack = self.stacks + (
-                DEVICE_OP_STACK if columns.flags[row] & HAS_DEVICE_CLOCK else OP_STACK
-            )
-            start, duration = columns.device_start[row], duration + columns.device_skew[row]
-            covered = push(
-                stack, closed, frame_of(start, duration, columns.op_self + row, event_id, row)
-            )
-            if covered:
-                top(stack)[-1].total[0] -= covered
-        return 0
 
     @cython.cfunc
     @cython.nogil

@@ -17,18 +17,14 @@ from xcol.decode.native.wire import (
     Cursor,
     MalformedError,
     cursor_over,
-    next_is,
     read_delimited,
     read_varint,
     skip_field,
 )
+from xcol.decode.native.xevent import Head, holds_only_stats, next_stat, read_head
 from xcol.errors import TraceError
 from xcol.generated.fields import (
-    XEVENT_DURATION_PS,
-    XEVENT_METADATA_ID,
     XEVENT_NUM_OCCURRENCES,
-    XEVENT_OFFSET_PS,
-    XEVENT_STATS,
     XLINE_EVENTS,
     XPLANE_EVENT_METADATA,
     XPLANE_LINES,
@@ -40,14 +36,14 @@ WINDOW_BYTES: Final = 1 << 20
 NO_TAG: Final = -1
 
 # Neighbouring events or dictionary entries, to be decoded together. Events have offsets from
-# `first_offset` to `last_offset`, in any order.
+# `first_offset` to `last_offset`, in any order. In a usual run, only stats follow a head.
 Run = cython.struct(
     start=int64_t,
     end=int64_t,
     count=int64_t,
-    stat_count=int64_t,
     first_offset=int64_t,
     last_offset=int64_t,
+    is_usual=cython.bint,
 )
 
 
@@ -57,36 +53,6 @@ class TruncatedError(MalformedError):
 
 class EndlessGroupError(MalformedError):
     """The group at the offset in `args[0]` does not end within the limit."""
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def peek_event(
-    event: Cursor, offset: cython.pointer[int64_t], stat_count: cython.pointer[int64_t]
-) -> cython.bint:
-    """Counts an event's stats and finds its offset_ps. False for an aggregate, which has none."""
-    cursor: cython.pointer[Cursor] = cython.address(event)
-    timed: cython.bint = True
-    if next_is(cursor, XEVENT_METADATA_ID):
-        read_varint(cursor)
-    offset[0] = read_varint(cursor) if next_is(cursor, XEVENT_OFFSET_PS) else 0
-    if next_is(cursor, XEVENT_DURATION_PS):
-        read_varint(cursor)
-    while next_is(cursor, XEVENT_STATS):
-        read_delimited(cursor)
-        stat_count[0] += 1
-    while event.at < event.end:
-        tag: uint64_t = read_varint(cursor)
-        if tag == XEVENT_OFFSET_PS:
-            offset[0] = read_varint(cursor)
-            timed = True
-        else:
-            stat_count[0] += tag == XEVENT_STATS
-            timed = timed and tag != XEVENT_NUM_OCCURRENCES
-            skip_field(cursor, tag)
-    return timed
 
 
 @cython.final
@@ -143,9 +109,9 @@ class Outliner:
         run: Run = self.run
         if run.count:
             self.runs.append(
-                (run.start, run.end, run.count, run.stat_count, run.first_offset, run.last_offset)
+                (run.start, run.end, run.count, run.first_offset, run.last_offset, run.is_usual)
             )
-        self.run = Run(0, 0, 0, 0, INT64_MAX, INT64_MIN)
+        self.run = Run(0, 0, 0, INT64_MAX, INT64_MIN, True)
         return 0
 
     @cython.cfunc
@@ -156,35 +122,40 @@ class Outliner:
     ) -> int64_t:
         """Takes whole fields from the cursor until the run is full; gives their size."""
         run: Run = self.run
-        begin: cython.p_const_uchar = cursor.at
-        taken: int64_t = 0
-        offset: int64_t = 0
         if run.count == 0:
             run.start = at
+        begin: cython.p_const_uchar = cursor.at
+        taken: cython.p_const_uchar = begin
+        most_events: int64_t = self.run_events
+        most_bytes: int64_t = self.run_bytes
+        before: int64_t = at - run.start
         while read_varint(cython.address(cursor)) == bulk_tag:
             field: Cursor = read_delimited(cython.address(cursor))
-            if cursor.failed:
+            if cython.unlikely(cursor.failed):
                 break
-            stat_count: int64_t = 0
-            has_offset: cython.bint = timed and peek_event(
-                field, cython.address(offset), cython.address(stat_count)
-            )
-            # Events with one start are ordered among themselves, so a cut avoids parting them.
-            room: int64_t = 2 if has_offset and offset == run.last_offset else 1
-            if (
-                run.count >= room * self.run_events
-                or at + taken - run.start >= room * self.run_bytes
-            ):
-                break
-            if has_offset:
-                run.first_offset = min(run.first_offset, offset)
-                run.last_offset = max(run.last_offset, offset)
+            head: Head = Head(0, XEVENT_NUM_OCCURRENCES, 0, 0)
+            if timed:
+                head = read_head(cython.address(field))
+                if cython.unlikely(not holds_only_stats(field)):
+                    run.is_usual = False
+                    while next_stat(cython.address(field), cython.address(head)):
+                        read_delimited(cython.address(field))
+            has_offset: cython.bint = head.data_tag != XEVENT_NUM_OCCURRENCES
+            size: int64_t = before + (taken - begin)
+            if cython.unlikely(run.count >= most_events or size >= most_bytes):
+                # Events with one start are ordered among themselves, so a cut avoids parting them.
+                is_tied: cython.bint = has_offset and head.data == run.last_offset
+                if not is_tied or run.count >= 2 * most_events or size >= 2 * most_bytes:
+                    break
+            if cython.likely(has_offset):
+                run.first_offset = min(run.first_offset, head.data)
+                run.last_offset = max(run.last_offset, head.data)
             run.count += 1
-            run.stat_count += stat_count
-            taken = cursor.at - begin
-            run.end = at + taken
+            taken = cursor.at
+        if taken > begin:
+            run.end = at + (taken - begin)
         self.run = run
-        return taken
+        return taken - begin
 
     @cython.cfunc
     def split(

@@ -91,6 +91,7 @@ class Rows:
     # The rows that have a start, in nesting order.
     order: Buffer
     order_count: int32_t
+    all_flags: cython.int  # of those rows
 
     def __init__(self, capacity: int32_t = 0):
         self.capacity = capacity
@@ -119,12 +120,20 @@ class Rows:
         columns: Columns = self.columns
         moves_left: int64_t = 4 * self.count
         count: int32_t = 0
+        all_flags: cython.int = 0
+        last: SortKey = SortKey(-1, 0, 0, 0)  # of the rows in order so far
         row: int32_t
         with cython.nogil:
             for row in range(self.count):
-                if columns.flags[row] & IS_AGGREGATE:
+                if cython.unlikely(columns.flags[row] & IS_AGGREGATE):
                     continue
+                all_flags |= columns.flags[row]
                 key: SortKey = sort_key(cython.address(columns), row)
+                if cython.likely(precedes(last, key)):
+                    last = key
+                    order[count] = row
+                    count += 1
+                    continue
                 at: int32_t = count
                 while (
                     at
@@ -136,7 +145,7 @@ class Rows:
                     moves_left -= 1
                 order[at] = row
                 count += 1
-        self.order_count = count
+        self.order_count, self.all_flags = count, all_flags
         if not moves_left:
             storage: Buffer = allocate(count * cython.sizeof(SortKey))
             keys = cython.cast(cython.pointer[SortKey], storage.vector.data)

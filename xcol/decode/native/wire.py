@@ -1,4 +1,4 @@
-"""Protobuf's wire format. Every read of trace bytes goes through here, and is bounds-checked."""
+"""Protobuf's wire format. A cursor checks the bounds of all that is read through it."""
 
 from typing import Final
 
@@ -53,32 +53,62 @@ def fail(cursor: cython.pointer[Cursor]) -> uint64_t:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def read_varint(cursor: cython.pointer[Cursor]) -> uint64_t:
-    if cython.likely(cursor.at < cursor.end and cursor.at[0] < 0x80):
-        cursor.at += 1
-        return cursor.at[-1]
-    # Up to eight bytes at once: a loop would mispredict on every change of length.
+def word_at(at: cython.p_const_uchar) -> uint64_t:
     word: uint64_t = 0
-    memcpy(cython.address(word), cursor.at, 8)
+    memcpy(cython.address(word), at, 8)
+    return word
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def take_varint(at: cython.pointer[cython.p_const_uchar], end: cython.p_const_uchar) -> uint64_t:
+    """Unchecked: `at` is past `end` afterwards if there was no varint before it."""
+    # Up to eight bytes at once: a loop would mispredict on every change of length.
+    first: cython.p_const_uchar = at[0]
+    word: uint64_t = word_at(first)
     stops: uint64_t = ~word & HIGH_BITS
     used: uint64_t = stops ^ stops - 1
     word &= used & ~HIGH_BITS
     word = word & EVEN_BYTES | (word & ~EVEN_BYTES) >> 1
     word = word & EVEN_PAIRS | (word & ~EVEN_PAIRS) >> 2
     word = word & LOW_HALF | (word & ~LOW_HALF) >> 4
-    size: int64_t = (used & LOW_BITS) * LOW_BITS >> 56
+    at[0] += (used & LOW_BITS) * LOW_BITS >> 56
     if cython.unlikely(not stops):
-        size = 9
-        word |= cython.cast(uint64_t, cursor.at[8] & 0x7F) << 56
-        if cursor.at[8] >= 0x80:
-            size = 10
-            word |= cython.cast(uint64_t, cursor.at[9]) << 63
-            if cursor.at[9] >= 0x80:
-                return fail(cursor)
-    if cython.unlikely(size > cursor.end - cursor.at):
-        return fail(cursor)
-    cursor.at += size
+        at[0] += 1
+        word |= cython.cast(uint64_t, first[8] & 0x7F) << 56
+        if first[8] >= 0x80:
+            word |= cython.cast(uint64_t, first[9]) << 63
+            at[0] = first + MAX_VARINT_BYTES if first[9] < 0x80 else end + 1
     return word
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def take_short_varint(
+    at: cython.pointer[cython.p_const_uchar], end: cython.p_const_uchar
+) -> uint64_t:
+    """For tags, lengths and ids, whose size the processor can guess."""
+    first: cython.p_const_uchar = at[0]
+    if cython.likely(first[0] < 0x80):
+        at[0] += 1
+        return first[0]
+    if cython.likely(first[1] < 0x80):
+        at[0] += 2
+        return first[0] & 0x7F | first[1] << 7
+    return take_varint(at, end)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def read_varint(cursor: cython.pointer[Cursor]) -> uint64_t:
+    value: uint64_t = take_short_varint(cython.address(cursor.at), cursor.end)
+    return fail(cursor) if cython.unlikely(cursor.at > cursor.end) else value
 
 
 @cython.cfunc
@@ -118,11 +148,8 @@ def read_delimited(cursor: cython.pointer[Cursor]) -> Cursor:
 @cython.nogil
 @cython.exceptval(check=False)
 def read_fixed64(cursor: cython.pointer[Cursor]) -> uint64_t:
-    value: uint64_t = 0
     span: Cursor = read_bytes(cursor, 8)
-    if not cursor.failed:
-        memcpy(cython.address(value), span.at, 8)
-    return value
+    return 0 if cursor.failed else word_at(span.at)
 
 
 @cython.cfunc
