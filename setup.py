@@ -18,6 +18,8 @@ NATIVE = Path("xcol/decode/native")
 NATIVE_MODULES = [
     "memory",
     "wire",
+    "read_posix" if os.name == "posix" else "read_other",
+    "window",
     "messages",
     "xevent",
     "outline",

@@ -60,7 +60,7 @@ def decode(data):
         ExitStack() as files,
     ):
         content = Content(SharedFile(io.BytesIO(data)), files)
-        decoder = TraceDecoder(content, index.index_trace(content, SameThread()))
+        decoder = TraceDecoder(content, index.index_trace(content, SameThread(), 1))
         for output in decoder.tables(SameThread(), 1):
             batch = output.build()
             batch.validate(full=True)

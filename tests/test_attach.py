@@ -25,7 +25,7 @@ from tests.builders import (
     varint,
 )
 from tests.conftest import records
-from xcol.attach.tables import has_attachments
+from xcol.attach.tables import attachment_versions
 from xcol.errors import XcolWarning
 from xcol.store.folder import DatasetFolder
 
@@ -333,12 +333,12 @@ def test_views_are_empty_with_the_same_columns_until_something_is_attached(datas
 
     before = shapes()
     assert [select(dataset, f"FROM {view}") for view in VIEWS] == [[]] * len(VIEWS)
-    assert not has_attachments(dataset.folders)
+    assert not attachment_versions(dataset.folders)
     attach("job.yaml", JOB)
     attach("net/config.pbtxt", CONFIG)
     attach("gpu.pbtxt", DEVICE)
     attach("graph.meta", meta_graph(variables=variables("w:0")))
-    assert has_attachments(dataset.folders)
+    assert attachment_versions(dataset.folders)
     assert all(select(dataset, f"FROM {view}") for view in VIEWS)
     assert shapes() == before
 

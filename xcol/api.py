@@ -1,7 +1,8 @@
 """The ways in: convert traces, or open them."""
 
+import os
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -87,28 +88,32 @@ def top(
     by: str = "op",
     *,
     depth: int | None = None,
-    start_progress: StartProgress | None = None,
     **filters: "Unpack[Filters]",
 ) -> "DuckDBPyRelation":
     """`open(source).top(...)`; but by event, one raw trace is totalled as it is read."""
+    return open_for_top(source, by, filters).top(by, depth=depth, **filters)
+
+
+def open_for_top(
+    source: Source | Iterable[Source],
+    by: str,
+    filters: Mapping[str, object],
+    start_progress: StartProgress | None = None,
+) -> "Dataset":
     sources = as_list(source)
-    if (
-        by == "event"
-        and not any(filters.values())
-        and filters.get("steps") is None
-        and (trace := _one_uncached_trace(sources))
-    ):
+    is_filtered = any(filters.values()) or filters.get("steps") is not None
+    if by == "event" and not is_filtered and (trace := _one_uncached_trace(sources)):
         from xcol.streamed import totalled_by_event
 
-        return totalled_by_event(trace).top(by, depth=depth)
-    return open_dataset(sources, start_progress=start_progress).top(by, depth=depth, **filters)
+        return totalled_by_event(trace)
+    return open_dataset(sources, start_progress=start_progress)
 
 
 def _one_uncached_trace(sources: list[Source]) -> TraceFile | None:
     if any(_as_dataset(source) for source in sources):
         return None
     traces, problems = discover(sources)
-    if len(traces) != 1 or problems or Cache().holds(_cache_identity(traces[0])):
+    if len(traces) != 1 or problems or os.path.isdir(Cache().entry(_cache_identity(traces[0]))):
         return None
     return traces[0]
 

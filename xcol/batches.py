@@ -10,11 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from xcol.decode.arrays import array_of, null_unless
-from xcol.decode.index import index_trace
+from xcol.decode.opening import open_decoder
 from xcol.decode.threads import map_ahead, thread_count
 from xcol.decode.trace import EPOCH_NS, Output, TraceDecoder
 from xcol.errors import XcolError, naming
-from xcol.sources.content import open_content
 from xcol.sources.discover import Source, TraceFile, discover
 
 # The columns of the `events` view that a trace alone can tell.
@@ -84,8 +83,11 @@ def _only_trace(source: Source) -> TraceFile:
 
 
 def _batches(trace: TraceFile, schema: pa.Schema, threads: int) -> Generator[pa.RecordBatch]:
-    with naming(trace.label), open_content(trace) as content, ThreadPoolExecutor(threads) as pool:
-        decoder = TraceDecoder(content, index_trace(content, pool))
+    with (
+        naming(trace.label),
+        ThreadPoolExecutor(threads) as pool,
+        open_decoder(trace, pool, threads, lambda: None) as decoder,
+    ):
         nest = not NESTING_COLUMNS.isdisjoint(schema.names)
         with closing(decoder.tables(pool, threads, with_stats=False, nest=nest)) as outputs:
             names = _Names(decoder, outputs)

@@ -1,14 +1,14 @@
 """An open set of traces, and every question that can be asked of it."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Self, Unpack
-
-from duckdb import DuckDBPyRelation
 
 from xcol.answers import selection
 from xcol.answers.selection import Filters, Names
 from xcol.answers.top import top_sql
-from xcol.attach.tables import attached_definitions
+from xcol.attach.tables import attached_definitions, attachment_versions
 from xcol.errors import XcolError, warn
 from xcol.sources.discover import as_list
 from xcol.sources.location import StrPath
@@ -16,11 +16,13 @@ from xcol.store.cache import Cache
 from xcol.store.folder import TABLES, DatasetFolder, StoredTrace
 from xcol.store.runs import name_traces
 from xcol.views import tables
-from xcol.views.catalog import Catalog, Lazy
-from xcol.views.library import Definition
+from xcol.views.library import Definition, Lazy
 
 if TYPE_CHECKING:
+    from duckdb import DuckDBPyRelation
+
     from xcol.answers.diff import Comparison
+    from xcol.views.catalog import Catalog
 
 
 class Dataset:
@@ -82,7 +84,7 @@ class Dataset:
 
     def diff(
         self,
-        new: "Dataset | StrPath",
+        new: Dataset | StrPath,
         by: str = "op",
         *,
         depth: int | None = None,
@@ -97,28 +99,27 @@ class Dataset:
 
     def compare(
         self,
-        new: "Dataset | StrPath",
+        new: Dataset | StrPath,
         *,
         base_run: str | None = None,
         new_run: str | None = None,
         **filters: Unpack[Filters],
-    ) -> "Comparison":
+    ) -> Comparison:
         """All that `diff` knows, and `verdict().fails_above(percent)` for CI."""
         from xcol.answers.diff import Comparison
 
-        catalogs = [
-            side.catalog(**(filters | Filters(run=run) if run else filters))
-            for side, run in ((self, base_run), (_opened(new), new_run))
-        ]
-        for catalog in catalogs:
-            warn_of_losses(catalog)
+        catalogs = []
+        for side, run in ((self, base_run), (_opened(new), new_run)):
+            narrowed = filters | Filters(run=run) if run else filters
+            catalogs.append(side.catalog(**narrowed))
+            side.warn_of_losses(**narrowed)
         return Comparison(*catalogs)
 
     def report(
         self,
         output: StrPath,
         *,
-        base: "Dataset | StrPath | None" = None,
+        base: Dataset | StrPath | None = None,
         **filters: Unpack[Filters],
     ) -> None:
         """Writes one HTML page of findings and plots; with `base`, of what changed too."""
@@ -157,6 +158,8 @@ class Dataset:
 
     def catalog(self, **filters: Unpack[Filters]) -> Catalog:
         """The views, narrowed by the filters."""
+        from xcol.views.catalog import Catalog
+
         if unknown := filters.keys() - Filters.__annotations__.keys():
             raise TypeError(
                 f"{min(unknown)!r} is not a filter: those are run, host, device and steps"
@@ -185,6 +188,22 @@ class Dataset:
             self._catalogs[chosen] = catalog
         return self._catalogs[chosen]
 
+    def fingerprint(self) -> str | None:
+        """Changes with anything that an answer reads. None for a trace that was never stored."""
+        manifests = [trace.manifest for trace in self.stored.values()]
+        if any("version" not in manifest for manifest in manifests):
+            return None
+        return ascii((manifests, attachment_versions(self.folders)))
+
+    def warn_of_losses(self, **filters: Unpack[Filters]) -> None:
+        """Names the traces whose totals are too low."""
+        # Most have no sign of one, and are spared the query.
+        signs = "errors", "warnings", "planes_with_drops", "truncated_at"
+        if any(trace.manifest[sign] for trace in self.stored.values() for sign in signs):
+            query = "SELECT path, code, message FROM _losses JOIN _traces USING (trace)"
+            for path, code, message in self.catalog(**filters).rows(f"{query} ORDER BY ALL"):
+                warn(f"{path}: totals are too low ({code}): {message}.")
+
     def _tables(self, keys: list[str]) -> dict[str, Lazy]:
         traces = [self.stored[key] for key in keys]
 
@@ -201,10 +220,10 @@ class Dataset:
         table = catalog.keep_rows(query)
         if not self.stored:
             warn("the dataset holds no trace yet. Convert some into it.")
-        warn_of_losses(catalog)
-        for (run,) in catalog.rows(
-            f"SELECT run FROM _traces EXCEPT SELECT run FROM {table} ORDER BY run"
-        ):
+        self.warn_of_losses(**filters)
+        keys = selection.choose_traces(self.names, filters.get("run"), filters.get("host"))
+        answered = {run for (run,) in catalog.rows(f"SELECT DISTINCT run FROM {table}")}
+        for run in sorted({self.names[key][0] for key in keys} - answered):
             narrowed = (
                 " (with these filters)" if filters.get("device") or filters.get("steps") else ""
             )
@@ -240,9 +259,3 @@ def _opened(source: Dataset | StrPath) -> Dataset:
     from xcol.api import open_dataset
 
     return source if isinstance(source, Dataset) else open_dataset(source)
-
-
-def warn_of_losses(catalog: Catalog) -> None:
-    query = "SELECT path, code, message FROM _losses JOIN _traces USING (trace) ORDER BY ALL"
-    for path, code, message in catalog.rows(query):
-        warn(f"{path}: totals are too low ({code}): {message}.")

@@ -3,12 +3,14 @@
 import os
 import re
 from collections.abc import Iterable
-from typing import TypedDict
+from typing import TYPE_CHECKING, TypedDict
 
 from xcol.errors import XcolError
-from xcol.views.catalog import Catalog, Lazy, from_folder
-from xcol.views.library import Definition
+from xcol.views.library import Definition, Lazy, from_folder
 from xcol.views.sql_text import empty_table, literal_list
+
+if TYPE_CHECKING:
+    from xcol.views.catalog import Catalog
 
 Names = str | Iterable[str] | None
 StepRange = str | int | range | slice | tuple[int | None, int | None] | None
@@ -53,7 +55,7 @@ def choose_traces(names: dict[str, tuple[str, str]], runs: Names, hosts: Names) 
     return keys
 
 
-def choose_planes(catalog: Catalog, devices: Names, noun: str = "device") -> list[str]:
+def choose_planes(catalog: "Catalog", devices: Names, noun: str = "device") -> list[str]:
     """A device goes by its plane's name, with or without the `/device:` or `/host:`."""
     planes = [name for (name,) in catalog.rows("SELECT DISTINCT name FROM _planes")]
     chosen = []

@@ -8,15 +8,14 @@ from xcol.attach.folder import Attachment, AttachmentFolder
 from xcol.store.folder import DatasetFolder
 from xcol.store.runs import name_traces
 from xcol.views import library
-from xcol.views.catalog import Lazy
-from xcol.views.library import Definition
+from xcol.views.library import Definition, Lazy
 from xcol.views.sql_text import column_types, empty_table, rows_sql
 from xcol.views.tables import read_parquet
 
 
-def has_attachments(folders: list[DatasetFolder]) -> bool:
+def attachment_versions(folders: list[DatasetFolder]) -> list[str]:
     """Costs one listing of a folder."""
-    return any(AttachmentFolder(folder).versions() for folder in folders)
+    return [version for folder in folders for version in AttachmentFolder(folder).versions()]
 
 
 def attached_definitions(folders: list[DatasetFolder]) -> dict[str, Lazy]:

@@ -3,9 +3,10 @@
 import sys
 import time
 from argparse import Namespace
-from contextlib import suppress
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from xcol.cli.interrupts import interruptible_queries
 from xcol.cli.progress import progress_bar
 from xcol.display.values import counted, duration, percent, printable, size
 from xcol.errors import XcolError, warn
@@ -49,14 +50,12 @@ def convert(arguments: Namespace) -> None:
 
 
 def sql(arguments: Namespace) -> None:
-    from xcol.cli.interrupts import on_ctrl_c
-    from xcol.dataset import warn_of_losses
-
-    catalog = _open(arguments.source).catalog(**_filters(arguments))
-    warn_of_losses(catalog)
+    dataset = _open(arguments.source)
+    catalog = dataset.catalog(**_filters(arguments))
+    dataset.warn_of_losses(**_filters(arguments))
 
     def run(query: str) -> None:
-        with on_ctrl_c(lambda: catalog.connection.interrupt()):
+        with interruptible_queries():
             if (result := catalog.sql(query)) is not None:
                 _print(result, arguments)
 
@@ -75,69 +74,76 @@ def sql(arguments: Namespace) -> None:
     run(query)
 
 
-def info(arguments: Namespace) -> None:
-    from xcol.attach.tables import has_attachments
+def info(arguments: Namespace) -> int:
+    from xcol.attach.tables import attachment_versions
 
-    dataset, filters = _open(arguments.source), _filters(arguments)
-    _print(dataset.info(**filters), arguments)
-    if arguments.format == "table" and has_attachments(dataset.folders):
-        _print(
-            dataset.catalog(**filters).sql("FROM asked_and_used ORDER BY run, file, resource"),
-            arguments,
-            "asked",
-        )
+    def answer(dataset: "Dataset") -> None:
+        filters = _filters(arguments)
+        _print(dataset.info(**filters), arguments)
+        if arguments.format == "table" and attachment_versions(dataset.folders):
+            asked = dataset.catalog(**filters).sql(
+                "FROM asked_and_used ORDER BY run, file, resource"
+            )
+            _print(asked, arguments, "asked")
+
+    return _replayed(answer, arguments, _open(arguments.source))
 
 
-def top(arguments: Namespace) -> None:
-    from xcol import api
+def top(arguments: Namespace) -> int:
+    from xcol.api import open_for_top
 
+    options = _picked(arguments, "by", "depth") | _filters(arguments)
     with progress_bar() as start:
-        options = _picked(arguments, "by", "depth") | _filters(arguments)
-        ranking = api.top(arguments.source, start_progress=start, **options)
-    _print(ranking, arguments)
+        source = open_for_top(arguments.source, arguments.by, _filters(arguments), start)
+    return _replayed(lambda dataset: _print(dataset.top(**options), arguments), arguments, source)
 
 
-def _answer(arguments: Namespace) -> None:
-    question = getattr(_open(arguments.source), arguments.command)
-    _print(question(**_filters(arguments)), arguments)
+def _answer(arguments: Namespace) -> int:
+    def answer(dataset: "Dataset") -> None:
+        _print(getattr(dataset, arguments.command)(**_filters(arguments)), arguments)
+
+    return _replayed(answer, arguments, _open(arguments.source))
 
 
 steps = devices = memory = roofline = _answer
 
 
 def diff(arguments: Namespace) -> int:
-    runs = _picked(arguments, "base_run", "new_run")
-    comparison = _open(arguments.source).compare(
-        _open(arguments.new), **runs, **_filters(arguments)
-    )
-    with suppress(BrokenPipeError):  # `| head` must not turn a failure into a pass
+    def answer(base: "Dataset", new: "Dataset") -> int:
+        runs = _picked(arguments, "base_run", "new_run")
+        comparison = base.compare(new, **runs, **_filters(arguments))
         if arguments.summary or arguments.format == "table":
             _print(comparison.summary(), arguments, "diff_summary")
         if not arguments.summary:
             _print(comparison.ops(arguments.by, arguments.depth), arguments)
-        sys.stdout.flush()
-    if arguments.fail_above is None:
-        return 0
-    verdict = comparison.verdict()
-    fails = verdict.fails_above(arguments.fail_above)
-    print(
-        f"{'fail' if fails else 'pass'}: the step time changed by "
-        f"{percent(verdict.rise, signed=True)}; "
-        f"the limit is {arguments.fail_above:g}% beyond a spread of {percent(verdict.spread)}.",
-        file=sys.stderr,
-    )
-    return LIMIT_PASSED if fails else 0
+        if arguments.fail_above is None:
+            return 0
+        verdict = comparison.verdict()
+        fails = verdict.fails_above(arguments.fail_above)
+        print(
+            f"{'fail' if fails else 'pass'}: the step time changed by "
+            f"{percent(verdict.rise, signed=True)}; the limit is {arguments.fail_above:g}% "
+            f"beyond a spread of {percent(verdict.spread)}.",
+            file=sys.stderr,
+        )
+        return LIMIT_PASSED if fails else 0
+
+    return _replayed(answer, arguments, _open(arguments.source), _open(arguments.new))
 
 
 def report(arguments: Namespace) -> None:
     base = arguments.base and _open(arguments.base)
-    _open(arguments.source).report(arguments.output, base=base, **_filters(arguments))
+    dataset = _open(arguments.source)
+    with interruptible_queries():
+        dataset.report(arguments.output, base=base, **_filters(arguments))
     print(f"Wrote {_shown(arguments.output)}.")
 
 
 def export(arguments: Namespace) -> None:
     options = _picked(arguments, "time", "plane", "where") | _filters(arguments)
-    events = _open(arguments.source).export(arguments.output, **options)
+    dataset = _open(arguments.source)
+    with interruptible_queries():
+        events = dataset.export(arguments.output, **options)
     print(f"Wrote {counted(events, 'event')} to {_shown(arguments.output)}.")
 
 
@@ -167,6 +173,17 @@ def _open(source: str) -> "Dataset":
 
     with progress_bar() as start:
         return open_dataset(source, start_progress=start)
+
+
+def _replayed(answer: Callable[..., int | None], arguments: Namespace, *datasets: "Dataset") -> int:
+    from xcol.cli.replay import replayed
+
+    def work_out() -> int | None:
+        with interruptible_queries():
+            return answer(*datasets)
+
+    fingerprints = [dataset.fingerprint() for dataset in datasets]
+    return replayed(work_out, fingerprints, ascii(arguments))
 
 
 def _shown(path: object) -> str:

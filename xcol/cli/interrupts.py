@@ -1,15 +1,18 @@
 """Ctrl-C for a query of any length. DuckDB heeds no signal while it waits for one long task."""
 
-import signal
-import socket
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 
 @contextmanager
-def on_ctrl_c(interrupt: Callable[[], None]) -> Iterator[None]:
-    """Calls `interrupt` from another thread, as the main one cannot run a handler meanwhile."""
+def interruptible_queries() -> Iterator[None]:
+    """Another thread interrupts them, as the main one cannot run a handler meanwhile."""
+    import signal
+    import socket
+    import threading
+
+    from xcol.views.database import interrupt_queries
+
     if threading.current_thread() is not threading.main_thread():
         yield
         return
@@ -19,7 +22,7 @@ def on_ctrl_c(interrupt: Callable[[], None]) -> Iterator[None]:
         with receiver:
             while number := receiver.recv(1):
                 if number[0] == signal.SIGINT:
-                    interrupt()
+                    interrupt_queries()
 
     with sender:
         sender.setblocking(False)

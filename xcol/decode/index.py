@@ -1,15 +1,14 @@
-"""Finds the parts of a trace, or says why it is none. It runs while pyarrow is still loading."""
+"""Finds the parts of a trace, or says why it is none. It needs no pyarrow, which loads meanwhile."""
 
 import codecs
-from collections.abc import Iterable
+from collections.abc import Callable
 from concurrent.futures import Executor
-from functools import partial
 from itertools import chain, groupby
 from typing import NamedTuple
 
 from xcol import limits
 from xcol.decode import _native
-from xcol.decode.threads import map_ahead
+from xcol.decode.threads import all_at_once
 from xcol.errors import TraceError
 from xcol.generated import fields
 from xcol.sources.content import Content, SharedFile
@@ -18,12 +17,14 @@ from xcol.sources.content import Content, SharedFile
 # Columns get blocks of a power of two, and rows that are carried over need some of that room.
 BATCH_EVENTS = 60 << 10
 BATCH_BYTES = 4 << 20
+SHARE_BYTES = 384 << 20  # outlined in about the time that the imports take
 SPACE_TAGS = {
     fields.XSPACE_PLANES,
     fields.XSPACE_ERRORS,
     fields.XSPACE_WARNINGS,
     fields.XSPACE_HOSTNAMES,
 }
+Span = tuple[int, int]
 
 
 class Run(NamedTuple):
@@ -58,7 +59,14 @@ def read_run(file: SharedFile, run: Run) -> _native.Buffer:
     return buffer
 
 
-def index_trace(content: Content, pool: Executor, salvage: bool = False) -> Index:
+def index_trace(
+    content: Content,
+    pool: Executor,
+    threads: int,
+    salvage: bool = False,
+    meanwhile: Callable[[], object] = lambda: None,
+) -> Index:
+    """`meanwhile` runs on this thread while others pass over the events."""
     if content.packed.size == 0 or (content.plain.size == 0 and not content.cut_off):
         raise TraceError(
             "is empty. The profiler leaves an empty file when a trace passes 2 GB: "
@@ -67,27 +75,35 @@ def index_trace(content: Content, pool: Executor, salvage: bool = False) -> Inde
     outliner = _outliner(content)
     headers: list[tuple[int, bytes]] = []
     planes: list[Part] = []
-    line_spans: list[tuple[int, int, int]] = []
+    line_spans: list[Span] = []
+    line_planes: list[int] = []
     cut_off = content.cut_off
     try:
         for record, (record_start, record_end) in enumerate(content.records):
             try:
-                plane_spans, _, header = outliner.space(record_start, record_end)
+                [(plane_spans, _, header)] = outliner.spaces([(record_start, record_end)])
             except _native.TruncatedError as error:
                 at = error.args[0]
                 if content.is_riegeli or content.plain.read(at, at + 1)[0] not in SPACE_TAGS:
                     raise
-                plane_spans, _, header = outliner.space(record_start, at)
+                [(plane_spans, _, header)] = outliner.spaces([(record_start, at)])
                 cut_off = True
             headers.append((record_start, header))
-            for plane_start, plane_end in plane_spans:
-                spans, runs, header = outliner.plane(plane_start, plane_end)
-                line_spans += [(len(planes), *span) for span in spans]
-                planes.append(Part(record, (plane_start, header), [Run(*run) for run in runs]))
-                _native.check_part_count(len(planes) + len(line_spans))
-        shares = list(_shares(line_spans))
-        outlined = map_ahead(pool, partial(_outline_lines, content), shares, len(shares))
-        lines = [line for share in outlined for line in share]
+            outlines = outliner.planes(plane_spans)
+            for (start, _), (spans, runs, header) in zip(plane_spans, outlines, strict=True):
+                line_spans += spans
+                line_planes += [len(planes)] * len(spans)
+                planes.append(Part(record, (start, header), list(map(Run._make, runs))))
+            _native.check_part_count(len(planes) + len(line_spans))
+        shares = _shares(line_spans, threads)
+        with all_at_once(pool, lambda spans: _outliner(content).lines(spans), shares) as outlined:
+            meanwhile()
+            lines = [
+                Part(plane, (start, header), list(map(Run._make, runs)))
+                for plane, (start, _), (_, runs, header) in zip(
+                    line_planes, line_spans, chain.from_iterable(outlined), strict=True
+                )
+            ]
     except _native.MalformedError as error:
         raise malformed(content, error) from None
     parts = chain(headers, (part.header for part in chain(planes, lines)))
@@ -105,22 +121,14 @@ def index_trace(content: Content, pool: Executor, salvage: bool = False) -> Inde
 
 
 def _outliner(content: Content) -> _native.Outliner:
-    return _native.Outliner(content.plain.read_into, content.plain.size, BATCH_EVENTS, BATCH_BYTES)
+    return _native.Outliner(content.plain, BATCH_EVENTS, BATCH_BYTES)
 
 
-def _shares(line_spans: list[tuple[int, int, int]]) -> Iterable[list[tuple[int, int, int]]]:
-    """Neighbouring lines, enough to be worth a thread's while."""
-    for _, share in groupby(line_spans, key=lambda span: span[2] // BATCH_BYTES):
-        yield list(share)
-
-
-def _outline_lines(content: Content, spans: list[tuple[int, int, int]]) -> list[Part]:
-    outliner = _outliner(content)
-    lines = []
-    for plane_index, start, end in spans:
-        _, runs, header = outliner.line(start, end)
-        lines.append(Part(plane_index, (start, header), [Run(*run) for run in runs]))
-    return lines
+def _shares(line_spans: list[Span], threads: int) -> list[list[Span]]:
+    """Few, as each waits for the GIL; and while they are short, one less than there are threads."""
+    total = line_spans[-1][1] if line_spans else 0
+    size = max(BATCH_BYTES, min(SHARE_BYTES, total // max(threads - 1, 1) + 1))
+    return [list(share) for _, share in groupby(line_spans, key=lambda span: span[0] // size)]
 
 
 def malformed(content: Content, error: _native.MalformedError) -> TraceError:

@@ -2,8 +2,9 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Executor, Future, wait
+from contextlib import contextmanager
 from typing import TypeVar
 
 from xcol.errors import XcolError
@@ -36,4 +37,21 @@ def map_ahead(
         while pending:
             yield pending.popleft().result()
     finally:
-        wait([future for future in pending if not future.cancel()])
+        _call_off(pending)
+
+
+@contextmanager
+def all_at_once(
+    pool: Executor, function: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Iterator[Result]]:
+    """Starts on every item now, and gives the results as they are asked for."""
+    futures = [pool.submit(function, item) for item in items]
+    try:
+        yield (future.result() for future in futures)
+    finally:
+        _call_off(futures)
+
+
+def _call_off(futures: Iterable[Future]) -> None:
+    """None may still read a file once that is closed."""
+    wait([future for future in futures if not future.cancel()])

@@ -13,7 +13,7 @@ from xcol import limits
 from xcol.decode import _native, roles
 from xcol.decode.arrays import batch_from_buffers
 from xcol.decode.dictionaries import PlaneDictionaries
-from xcol.decode.index import Index, malformed, not_a_trace, read_run
+from xcol.decode.index import Index, malformed, not_a_trace
 from xcol.decode.messages import MessageDecoder, batch_of, schema_of
 from xcol.decode.plan import Piece, Task, plan_tasks
 from xcol.decode.threads import MAX_BATCHES_AHEAD, map_ahead
@@ -39,7 +39,7 @@ class TraceDecoder:
     """`tables` yields the planes, their dictionaries, the lines, then kinds before their events."""
 
     def __init__(self, content: Content, index: Index) -> None:
-        self._content = content
+        self.content = content
         self._index = index
         self._messages = MessageDecoder()
         try:
@@ -87,12 +87,12 @@ class TraceDecoder:
             yield _ready("lines", line_rows)
             yield from self._events(plan_tasks(timelines), pool, threads, with_stats, nest)
         except _native.MalformedError as error:
-            raise malformed(self._content, error) from None
+            raise malformed(self.content, error) from None
 
     def _dictionaries(self, with_stats: bool) -> Iterator[tuple[str, pa.RecordBatch]]:
         for plane_index, plane in enumerate(self._index.planes):
             on_host = with_stats and roles.is_host(self._plane_names[plane_index])
-            reader = PlaneDictionaries(self._content.plain, self._messages, plane_index, on_host)
+            reader = PlaneDictionaries(self.content.plain, self._messages, plane_index, on_host)
             yield from reader.read(plane.runs, with_stats)
             self._note_capture(plane_index, reader.capture_stats)
             self._drop_events.update((plane_index, key) for key in reader.drop_events)
@@ -199,8 +199,9 @@ class TraceDecoder:
     def _decode(self, work: Work) -> tuple[Work, _native.Batch]:
         task, finder = work
         batch = _native.Batch(task.event_count, finder)
+        window = _native.Window(self.content.plain)
         for run, first_event_id, _, line in task.pieces:
-            batch.decode(read_run(self._content.plain, run), run, first_event_id, line)
+            batch.decode(window, run, first_event_id, line)
         batch.arrange()
         return work, batch
 

@@ -1,15 +1,10 @@
 """Tables for a terminal. Trace text is never taken for markup or for escape codes."""
 
+import os
 import shutil
 import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
-
-from rich import box
-from rich.cells import cell_len
-from rich.console import Console
-from rich.table import Column, Table
-from rich.text import Text
 
 from xcol.display.values import for_people, is_number, printable
 
@@ -21,13 +16,16 @@ PIPE_WIDTH = 100_000
 MAX_TEXT_WIDTH = 100
 MIN_TEXT_WIDTH = 14
 GAP = 2
-RULE_UNDER_HEADER = box.Box("    \n    \n ── \n    \n    \n    \n    \n    \n")
+STYLES = {"bold": 1, "dim": 2, "green": 32, "yellow": 33}
 
 
-class _Console(Console):
-    def on_broken_pipe(self) -> None:
-        """rich would exit here, and the command has yet to choose its status."""
-        raise BrokenPipeError
+def appearance() -> tuple[int, bool]:
+    """The width of standard output, and whether it takes styles."""
+    if not sys.stdout.isatty():
+        return PIPE_WIDTH, False
+    # Windows' old console would show the codes.
+    kind = os.environ.get("TERM") or os.environ.get("WT_SESSION") or "dumb"
+    return shutil.get_terminal_size().columns, kind != "dumb" and not os.environ.get("NO_COLOR")
 
 
 def fetch(relation: "DuckDBPyRelation", limit: int | None = None) -> list[dict[str, Any]]:
@@ -36,7 +34,8 @@ def fetch(relation: "DuckDBPyRelation", limit: int | None = None) -> list[dict[s
 
 
 def say(text: str = "", style: str = "") -> None:
-    _Console(highlight=False, soft_wrap=True).print(Text(printable(text), style=style))
+    text = printable(text)
+    print(f"\x1b[{STYLES[style]}m{text}\x1b[0m" if style and appearance()[1] else text)
 
 
 def print_rows(rows: Sequence[Row], headers: Mapping[str, str], limit: int) -> None:
@@ -56,7 +55,9 @@ def print_table(
     """`rows` holds more than `limit` if there are more."""
     if not names:
         return
-    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else PIPE_WIDTH
+    # rich's own tables take longer to load and draw than most answers take.
+    from rich.cells import cell_len
+
     titles = [printable(title) for title in headers or names]
     values = list(zip(*rows[:limit], strict=True)) or [() for _ in names]
     texts = [
@@ -67,33 +68,31 @@ def print_table(
     natural = [
         max(map(cell_len, [title, *column])) for title, column in zip(titles, texts, strict=True)
     ]
-    widths = _fit(natural, numeric, width)
-    columns = (
-        Column(Text(title), justify="right" if is_numeric else "left", width=fitted, no_wrap=True)
-        for title, is_numeric, fitted in zip(titles, numeric, widths, strict=False)
-    )
-    table = Table(
-        *columns,
-        box=RULE_UNDER_HEADER,
-        show_edge=False,
-        pad_edge=False,
-        padding=(0, GAP - 1, 0, 0),
-        border_style="dim",
-    )
-    for row in zip(*texts[: len(widths)], strict=True):
-        table.add_row(*map(_cell, row, widths))
-    _Console(width=width, highlight=False).print(table)
+    widths = _fit(natural, numeric, appearance()[0])
+
+    def line(cells: Sequence[str]) -> str:
+        return (" " * GAP).join(map(_cell, cells, widths, numeric)).rstrip()
+
+    say(line(titles), "bold")
+    say("─" * (sum(widths) + GAP * (len(widths) - 1)), "dim")
+    for row in zip(*texts, strict=True):
+        say(line(row))
     if len(rows) > limit:
         say(f"Cut to the first {limit:,} rows: raise --limit, or use --format csv or json.", "dim")
     if len(widths) < len(names):
         say(f"No room for: {', '.join(titles[len(widths) :])}.", "dim")
 
 
-def _cell(text: str, width: int) -> Text:
+def _cell(text: str, width: int, is_numeric: bool) -> str:
     """The end of a path tells the most, so it is cut at its start; other text at its end."""
-    if "/" in text and " " not in text and len(text) > width:
-        text = "…" + text[len(text) - width + 1 :]
-    return Text(text)
+    from rich.cells import cell_len, set_cell_size
+
+    if cell_len(text) > width and "/" in text and " " not in text:
+        text = "…" + set_cell_size(text[::-1], width - 1)[::-1]
+    elif cell_len(text) > width:
+        text = set_cell_size(text, width - 1) + "…"
+    padding = " " * (width - cell_len(text))
+    return padding + text if is_numeric else text + padding
 
 
 def _fit(natural: list[int], numeric: list[bool], room: int) -> list[int]:

@@ -7,7 +7,7 @@ from itertools import chain
 
 from xcol.answers.output import output_file
 from xcol.answers.selection import Filters, Names
-from xcol.dataset import Dataset, warn_of_losses
+from xcol.dataset import Dataset
 from xcol.errors import XcolError, naming
 from xcol.export.choose import choose_events
 from xcol.export.clock import TimeRange, time_bounds
@@ -41,7 +41,7 @@ def export_slice(
         scratch = Dataset(list(dataset.stored.values()), dataset.folders)
         with closing(scratch), query_errors(), naming(str(target)):
             catalog = scratch.catalog(**filters)
-            warn_of_losses(catalog)
+            scratch.warn_of_losses(**filters)
             workspace, choice = choose_events(catalog, bounds, plane, where, memory_mib)
             if name.endswith(".pb"):
                 from xcol.export.xplane import xplane_trace

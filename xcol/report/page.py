@@ -13,7 +13,7 @@ from xcol import __version__
 from xcol.answers import selection
 from xcol.answers.output import output_file
 from xcol.answers.selection import Filters
-from xcol.dataset import Dataset, warn_of_losses
+from xcol.dataset import Dataset
 from xcol.display.values import counted, printable
 from xcol.errors import XcolError, naming
 from xcol.report.changes import changes
@@ -34,7 +34,7 @@ def write_report(dataset: Dataset, output: StrPath, base: Dataset | None, filter
     if not dataset.stored:
         raise XcolError("the dataset holds no trace to report on. Convert some into it first.")
     catalog = dataset.catalog(**filters)
-    warn_of_losses(catalog)
+    dataset.warn_of_losses(**filters)
     names = [name for (name,) in catalog.rows("SELECT DISTINCT run FROM _traces ORDER BY run")]
     with query_errors():
         runs = [_chapter(dataset, Run(catalog, name), base, filters) for name in names[:MAX_RUNS]]

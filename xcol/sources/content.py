@@ -19,7 +19,7 @@ from xcol.sources.spool import COPY_BYTES, Spool
 
 GZIP_MAGIC = b"\x1f\x8b\x08"
 RIEGELI_MAGIC = bytes.fromhex("83af70d10d884a3f")
-HASH_BLOCK_BYTES = 1 << 19
+HASH_BLOCK_BYTES = 1 << 20
 
 
 class SharedFile:
@@ -28,8 +28,10 @@ class SharedFile:
     def __init__(self, file: BinaryIO) -> None:
         self.file = file
         self.size = file.seek(0, io.SEEK_END)
+        self.descriptor = -1 if isinstance(file, io.BytesIO) else file.fileno()
+        file.flush()
         self._lock = threading.Lock()
-        # Called before each read. By raising, it ends a pass over a long file.
+        # Called before each of its own reads. By raising, it ends a pass over a long file.
         self.checkpoint: Callable[[], None] = lambda: None
 
     def read_into(self, offset: int, buffer: memoryview | bytearray) -> None:

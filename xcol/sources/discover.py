@@ -30,6 +30,15 @@ class TraceFile(NamedTuple):
     def name(self) -> str:
         return self.path.rpartition("/")[2]
 
+    def facts(self) -> dict[str, object]:
+        """What a manifest says of the file."""
+        return {
+            "path": self.path,
+            "log_folder": self.log_folder,
+            "size_bytes": self.size,
+            "stamp": self.stamp,
+        }
+
     def open(self) -> AbstractContextManager[BinaryIO]:
         return io.BytesIO(self.content) if isinstance(self.content, bytes) else self.content.open()
 

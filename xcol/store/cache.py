@@ -79,8 +79,9 @@ class Cache:
                 os.utime(self._entries / name)
         return [self._entries / name for name in names]
 
-    def holds(self, identity: str) -> bool:
-        return os.path.isdir(self._entries / _entry_name(identity))
+    def entry(self, identity: str) -> Path:
+        """Where the entry is, if it exists. Without a lease it may go at any moment."""
+        return self._entries / _entry_name(identity)
 
     def close(self) -> None:
         if self._lease is not None:

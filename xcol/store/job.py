@@ -3,13 +3,13 @@
 from collections.abc import Callable, Generator
 from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
 from contextlib import closing
+from functools import partial
 from importlib import import_module
 from threading import Event
 from typing import Any, NamedTuple
 
-from xcol.decode.index import index_trace
+from xcol.decode.opening import open_decoder
 from xcol.errors import XcolError, naming
-from xcol.sources.content import open_content
 from xcol.sources.discover import TraceFile
 from xcol.store.folder import DatasetFolder, StoredTrace, new_version
 
@@ -37,17 +37,13 @@ def run_job(job: Job, pool: Executor, threads: int, progress: Progress) -> Store
 
 def _convert(job: Job, pool: Executor, threads: int, progress: Progress) -> StoredTrace:
     trace, folder = job.trace, job.folder
-    # The first pass holds no GIL, so the import costs it no time.
-    loading = pool.submit(import_module, "xcol.store.writer")
-    with open_content(trace) as content:
-        content.packed.checkpoint = content.plain.checkpoint = lambda: progress(0)
-        index = index_trace(content, pool, job.salvage)
-        digest = pool.submit(content.packed.digest)
-        loading.result()
-        from xcol.decode.trace import TraceDecoder
+    load_writer = partial(import_module, "xcol.store.writer")
+    with open_decoder(
+        trace, pool, threads, load_writer, job.salvage, lambda: progress(0)
+    ) as decoder:
+        digest = pool.submit(decoder.content.packed.digest)
         from xcol.store.writer import TraceWriter
 
-        decoder = TraceDecoder(content, index)
         version = new_version(job.replaces)
         writer = TraceWriter(folder, f"{trace.key}-{version}", decoder.event_count, pool, threads)
         try:
@@ -60,7 +56,7 @@ def _convert(job: Job, pool: Executor, threads: int, progress: Progress) -> Stor
                 files = writer.finish()
             manifest: dict[str, Any] = {"trace": trace.key, "version": version}
             manifest["run_name"] = job.run_name
-            manifest |= source_facts(trace) | {"digest": digest.result()}
+            manifest |= trace.facts() | {"digest": digest.result()}
             manifest |= files | decoder.summary()
         except BaseException as error:
             writer.discard(error)
@@ -79,15 +75,6 @@ def _convert(job: Job, pool: Executor, threads: int, progress: Progress) -> Stor
                 return winner
             raise
     return StoredTrace(folder, manifest)
-
-
-def source_facts(trace: TraceFile) -> dict[str, Any]:
-    return {
-        "path": trace.path,
-        "log_folder": trace.log_folder,
-        "size_bytes": trace.size,
-        "stamp": trace.stamp,
-    }
 
 
 def _committed(job: Job) -> StoredTrace | None:

@@ -19,7 +19,7 @@ from xcol.store.folder import DatasetFolder
 # follows from the trace alone: the files are the same whatever the number of threads.
 LONG_TABLES = ("events", "numbers")
 EVENTS_PER_PART = 1 << 19
-MAX_PARTS = 16
+MAX_PARTS = MAX_BATCHES_AHEAD
 ROW_GROUP_BYTES = 4 << 20
 # Arrow's default allocator has huge pages zeroed over and over, which costs 4% of the time.
 POOL = pa.jemalloc_memory_pool() if "jemalloc" in pa.supported_memory_backends() else None

@@ -6,9 +6,9 @@ Creating all the views would take longer than most answers do.
 import os
 import re
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import duckdb
@@ -19,19 +19,14 @@ from xcol.sources.location import LocalPath, Location
 from xcol.store.cache import Cache
 from xcol.views import library
 from xcol.views.database import Database, query_errors
-from xcol.views.library import Definition
+from xcol.views.library import Definition, Lazy, from_folder
 from xcol.views.sql_text import literal
 from xcol.views.tables import read_parquet
 
-Lazy = Callable[[], Definition]
 LISTS_VIEWS = re.compile(
     r"\b(show|information_schema|duckdb_\w+|pg_\w+|sqlite_\w+)\b", re.IGNORECASE
 )
 COMMENT_OR_STRING = re.compile(r"--.*|'[^']*'")
-
-
-def from_folder(folder: str = "") -> dict[str, Lazy]:
-    return {name: partial(library.read, path) for name, path in library.paths(folder).items()}
 
 
 class Catalog:
@@ -82,16 +77,22 @@ class Catalog:
         """Runs a query now, or finds its rows in the cache; gives the name that they go by."""
         name = f"_kept_{xxhash.xxh3_64_hexdigest(query.encode())}"
         self._lazy[name] = lambda: Definition(f"\n-- stored\n{query}")
+        self.prepare(name)
+        return name
+
+    def prepare(self, name: str) -> None:
+        """Creates a view now, and with it the rows of any that are stored."""
         with self._lock, query_errors():
             self._prepare([name])
-        return name
 
     def define_rows(self, name: str, trace: str, rows: Any) -> None:
         """Makes Arrow rows of one trace stand for a table of the dataset."""
-        self.connection.register(f"{name}_rows", rows)
-        self._lazy[name] = lambda: Definition(
-            f"SELECT {literal(trace)} AS trace, * FROM {name}_rows"
-        )
+
+        def definition() -> Definition:
+            self.connection.register(f"{name}_rows", rows)
+            return Definition(f"SELECT {literal(trace)} AS trace, * FROM {name}_rows")
+
+        self._lazy[name] = definition
         self._cache_entry = None  # no file's name tells a version of these rows
 
     def borrow_rows(self, other: "Catalog", query: str) -> str:
@@ -149,13 +150,16 @@ class Catalog:
         if file is None or not file.exists():
             for needed in self._needed_by(name):
                 self._create(needed)
+        # Binding a view plans all that it reads, which only a user's DESCRIBE needs done at once.
+        view = f"VIEW {name} {'WITH (DEFER_BINDING)' if name.startswith('_') else ''} AS"
         if definition.is_macro:
             statement = f"MACRO {name}\n{definition.sql}"
         elif file is not None and (file.exists() or self._store(definition.sql, file)):
-            statement = f"VIEW {name} AS FROM {read_parquet([file])}"
+            statement = f"{view} FROM {read_parquet([file])}"
+        elif definition.is_stored or name == "_traces":
+            statement = f"TABLE {name} AS\n{definition.sql}"
         else:
-            is_table = definition.is_stored or name == "_traces"
-            statement = f"{'TABLE' if is_table else 'VIEW'} {name} AS\n{definition.sql}"
+            statement = f"{view}\n{definition.sql}"
         self.connection.execute(f"CREATE {statement}")
         self._created.add(name)
 

@@ -3,13 +3,22 @@
 import re
 import weakref
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
 
 import duckdb
 
 from xcol.errors import XcolError
 from xcol.sources.location import LocalPath, Location
 from xcol.sources.scratch import scratch_folder
+
+_CONNECTIONS: weakref.WeakSet[duckdb.DuckDBPyConnection] = weakref.WeakSet()
+
+
+def interrupt_queries() -> None:
+    for connection in list(_CONNECTIONS):
+        with suppress(duckdb.Error):  # it is closed
+            connection.interrupt()
 
 
 def query_error(error: Exception) -> XcolError:
@@ -34,31 +43,44 @@ def query_errors() -> Iterator[None]:
 class Database:
     def __init__(self, roots: list[Location], leases: object) -> None:
         """It reads files below `roots`, and holds on to `leases`."""
-        resources = ExitStack()
-        self.scratch = resources.enter_context(scratch_folder())
-        self._owner = duckdb.connect(
+        self._roots, self._leases = roots, leases
+        self._resources = ExitStack()
+        self.scratch = self._resources.enter_context(scratch_folder())
+        self._owner: duckdb.DuckDBPyConnection | None = None
+
+    @cached_property
+    def connection(self) -> duckdb.DuckDBPyConnection:
+        """The first use starts DuckDB, for the most part without the GIL."""
+        if self._owner is None:
+            self._owner = self._start()
+        connection = self._owner.cursor()
+        _CONNECTIONS.add(connection)
+        # A relation may outlive its dataset. It holds this connection, and that the rest.
+        weakref.finalize(connection, lambda _: None, self._owner)
+        return connection
+
+    def _start(self) -> duckdb.DuckDBPyConnection:
+        owner = duckdb.connect(
             config={"autoinstall_known_extensions": False, "temp_directory": self.scratch}
         )
         # Row counts of Parquet joins are guessed badly, and this plan is quadratic if too low.
-        self._owner.execute("SET GLOBAL asof_loop_join_threshold = 0")
-        remote = (root.filesystem for root in roots if not isinstance(root, LocalPath))  # type: ignore[attr-defined]
+        owner.execute("SET GLOBAL asof_loop_join_threshold = 0")
+        remote = (root.filesystem for root in self._roots if not isinstance(root, LocalPath))  # type: ignore[attr-defined]
         for filesystem in {type(filesystem): filesystem for filesystem in remote}.values():
-            self._owner.register_filesystem(filesystem)
-        self._release = weakref.finalize(self._owner, lambda _: resources.close(), leases)
-        self._connect()
-
-    def _connect(self) -> None:
-        self.connection = self._owner.cursor()
-        # A relation may outlive its dataset. It holds this connection, and that the rest.
-        weakref.finalize(self.connection, lambda _: None, self._owner)
+            owner.register_filesystem(filesystem)
+        weakref.finalize(
+            owner, lambda resources, _: resources.close(), self._resources, self._leases
+        )
+        return owner
 
     def make_way(self) -> None:
         """A connection has one open result, and the caller may still be reading an earlier one."""
         try:
             self.connection.execute("SELECT 1").fetchall()
         except duckdb.Error:
-            self._connect()
+            vars(self).pop("connection", None)
 
     def close(self) -> None:
-        self._owner.close()
-        self._release()
+        if self._owner is not None:
+            self._owner.close()
+        self._resources.close()

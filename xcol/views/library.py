@@ -7,7 +7,8 @@ kept in the cache once they are computed.
 
 import os
 import re
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from typing import NamedTuple
 
 FOLDER = os.path.dirname(__file__)
@@ -39,6 +40,9 @@ class Definition(NamedTuple):
         } | dict(described)
 
 
+Lazy = Callable[[], Definition]
+
+
 @cache
 def paths(folder: str = "") -> dict[str, str]:
     directory = os.path.join(FOLDER, folder)
@@ -50,6 +54,10 @@ def paths(folder: str = "") -> dict[str, str]:
 def read(path: str) -> Definition:
     with open(path, encoding="utf-8") as file:
         return Definition(file.read(), os.path.basename(os.path.dirname(path)) == "macros")
+
+
+def from_folder(folder: str = "") -> dict[str, Lazy]:
+    return {name: partial(read, path) for name, path in paths(folder).items()}
 
 
 def public_views() -> dict[str, Definition]:

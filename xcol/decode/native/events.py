@@ -4,15 +4,16 @@ import cython
 from cython.cimports.libc.stdint import INT64_MAX, INT64_MIN, int32_t, int64_t, uint64_t
 from cython.cimports.libc.string import memset
 
+from xcol import limits
 from xcol.decode.native.finder import KindFinder, LineContext, setting_of
 from xcol.decode.native.kinds import KindTable
 from xcol.decode.native.memory import Buffer, Vector, allocate, point_at
 from xcol.decode.native.patterns import Number, Pattern
 from xcol.decode.native.rows import HAS_DEVICE_CLOCK, IS_AGGREGATE, IS_OP, Columns, Rows
+from xcol.decode.native.window import Window
 from xcol.decode.native.wire import (
     Cursor,
     MalformedError,
-    cursor_over,
     read_delimited,
     read_varint,
     skip_field,
@@ -72,21 +73,33 @@ class Batch(Rows):
         }
         point_at(self.number_buffers, cython.address(self.numbers))
 
-    def decode(self, data: Buffer, run: object, event_id: int32_t, line: LineContext) -> None:
-        """Adds the events in `data`, the bytes of a run."""
-        piece: Cursor = cursor_over(data.vector.data, data.vector.size)
+    def decode(self, window: Window, run: object, event_id: int32_t, line: LineContext) -> None:
+        """Adds the events of a run."""
+        at: int64_t = run.start
+        end: int64_t = run.end
         is_usual: cython.bint = run.is_usual
         first: int32_t = self.count
-        parsed: int64_t
+        wanted: int64_t = 1
+        most: int64_t = limits.MESSAGE_BYTES
+        piece = cython.declare(Cursor)
         with cython.nogil:
-            # Each call is compiled for its constant.
-            if self.finder.with_stats:
-                parsed = self.read_events(piece, event_id - first, line, True, False)
-            else:
-                parsed = self.read_events(piece, event_id - first, line, False, not is_usual)
+            while at < end:
+                window.show(cython.address(piece), at, wanted, end)
+                parsed: int64_t
+                # Each call is compiled for its constant.
+                if self.finder.with_stats:
+                    parsed = self.read_events(piece, event_id - first, line, True, False)
+                else:
+                    parsed = self.read_events(piece, event_id - first, line, False, not is_usual)
+                shown: int64_t = piece.end - piece.at
+                if not parsed and shown >= min(end - at, most):
+                    break
+                # The field after those is cut off by the window, or else it is damaged.
+                wanted = min(2 * (shown - parsed) + 1, most)
+                at += parsed
             self.fill_constants(first, event_id, line.timeline)
-        if parsed < data.vector.size:
-            raise MalformedError(run.start + parsed)
+        if at < end:
+            raise MalformedError(at)
 
     def share_kinds(self, table: KindTable) -> Buffer:
         """Gives the rows the trace's kind ids, which frees the finder; returns the new kinds."""
@@ -124,14 +137,15 @@ class Batch(Rows):
         base_ps: int64_t = line.base_ps
         kind_before: int32_t = 0
         begin: cython.p_const_uchar = piece.at
+        field: cython.p_const_uchar = begin
         row: int64_t = self.count
         while piece.at < piece.end:
-            field: cython.p_const_uchar = piece.at
+            field = piece.at
             tag: uint64_t = read_varint(cython.address(piece))
             if cython.unlikely(tag != XLINE_EVENTS):
                 skip_field(cython.address(piece), tag)
                 if piece.failed:
-                    return field - begin
+                    break
                 continue
             stats: Cursor = read_delimited(cython.address(piece))
             head: Head = read_head(cython.address(stats))
@@ -139,7 +153,8 @@ class Batch(Rows):
                 read_delimited(cython.address(stats))
             # Room runs out only if the file has changed since the first pass.
             if cython.unlikely(piece.failed or stats.failed or row == self.capacity):
-                return field - begin
+                piece.failed = True
+                break
             pattern: cython.pointer[Pattern] = self.finder.guess(
                 head.metadata_id, setting_of(head, line), stats, kind_before, with_stats
             )
@@ -150,7 +165,8 @@ class Batch(Rows):
                     cython.address(whole), at, stats.end, kind_before, line
                 )
                 if not offset:
-                    return field - begin
+                    piece.failed = True
+                    break
                 head, pattern = whole, self.finder.pattern_at(offset)
             kind_before = pattern.kind
 
@@ -179,7 +195,7 @@ class Batch(Rows):
             columns.flags[row] = pattern.flags
             row += 1
         self.count = row
-        return piece.end - begin
+        return (field if piece.failed else piece.end) - begin
 
     @cython.cfunc
     @cython.inline

@@ -9,14 +9,14 @@ import cython
 from cython.cimports.libc.stdint import INT64_MAX, INT64_MIN, int64_t, uint64_t
 
 from xcol import limits
-from xcol.decode.native.memory import Buffer, allocate, append
+from xcol.decode.native.memory import Buffer, Vector, allocate, append
+from xcol.decode.native.window import Window
 from xcol.decode.native.wire import (
     GROUP_START,
     LENGTH_DELIMITED,
     MAX_VARINT_BYTES,
     Cursor,
     MalformedError,
-    cursor_over,
     read_delimited,
     read_varint,
     skip_field,
@@ -32,8 +32,8 @@ from xcol.generated.fields import (
     XSPACE_PLANES,
 )
 
-WINDOW_BYTES: Final = 1 << 20
 NO_TAG: Final = -1
+CHECK_EVERY: Final = 1 << 16
 
 # Neighbouring events or dictionary entries, to be decoded together. Events have offsets from
 # `first_offset` to `last_offset`, in any order. In a usual run, only stats follow a head.
@@ -45,6 +45,9 @@ Run = cython.struct(
     last_offset=int64_t,
     is_usual=cython.bint,
 )
+Span = cython.struct(start=int64_t, end=int64_t)
+# The sizes of an Outliner's three vectors after a message.
+Mark = cython.struct(children=int64_t, runs=int64_t, rest=int64_t)
 
 
 class TruncatedError(MalformedError):
@@ -60,57 +63,77 @@ class EndlessGroupError(MalformedError):
 class Outliner:
     """Splits messages into their children, runs of their bulk, and the rest of their fields."""
 
-    read_into: object
-    file_size: int64_t
+    window: Window
     run_events: int64_t
     run_bytes: int64_t
-    window: Buffer
-    window_start: int64_t
-    window_end: int64_t
+    group_bytes: int64_t
+    rest_bytes: int64_t
     run: Run
-    runs: list
+    children: Buffer
+    runs: Buffer
+    rest: Buffer
 
-    def __init__(self, read_into: object, file_size: int, run_events: int, run_bytes: int):
-        self.read_into = read_into
-        self.file_size = file_size
+    def __init__(self, file: object, run_events: int, run_bytes: int):
+        self.window = Window(file)
         self.run_events = run_events
         self.run_bytes = run_bytes
-        self.window = allocate(WINDOW_BYTES)
+        self.group_bytes = limits.GROUP_BYTES
+        self.rest_bytes = limits.MESSAGE_BYTES
 
-    def space(self, start: int, end: int) -> tuple:
-        return self.split(start, end, XSPACE_PLANES, NO_TAG, NO_TAG)
+    def spaces(self, spans: list) -> list:
+        return self.split_each(spans, XSPACE_PLANES, NO_TAG, NO_TAG)
 
-    def plane(self, start: int, end: int) -> tuple:
-        return self.split(start, end, XPLANE_LINES, XPLANE_EVENT_METADATA, XPLANE_STAT_METADATA)
+    def planes(self, spans: list) -> list:
+        return self.split_each(spans, XPLANE_LINES, XPLANE_EVENT_METADATA, XPLANE_STAT_METADATA)
 
-    def line(self, start: int, end: int) -> tuple:
-        return self.split(start, end, NO_TAG, XLINE_EVENTS, NO_TAG)
-
-    @cython.cfunc
-    def view(self, start: int64_t, size: int64_t, end: int64_t) -> Cursor:
-        """A cursor from `start` over at least `size` bytes, but not past `end`."""
-        size = min(size, end - start)
-        if size > limits.MESSAGE_BYTES:
-            raise TraceError(
-                f"has an event or a dictionary entry at byte {start:,} that is over xcol's limit "
-                f"of {limits.MESSAGE_BYTES // limits.GIB} GiB. Capture again without it."
-            )
-        if start < self.window_start or start + size > self.window_end:
-            if size > self.window.vector.size:
-                self.window = allocate(size)
-            self.window_start = start
-            self.window_end = min(start + max(size, WINDOW_BYTES), self.file_size)
-            self.read_into(start, memoryview(self.window)[: self.window_end - start])
-        data: cython.p_uchar = self.window.vector.data + (start - self.window_start)
-        return cursor_over(data, min(end, self.window_end) - start)
+    def lines(self, spans: list) -> list:
+        return self.split_each(spans, NO_TAG, XLINE_EVENTS, NO_TAG)
 
     @cython.cfunc
-    def close_run(self) -> cython.int:
-        run: Run = self.run
-        if run.count:
-            self.runs.append(
+    def split_each(
+        self, spans: list, child_tag: int64_t, bulk_tag: int64_t, other_bulk_tag: int64_t
+    ) -> list:
+        """For each (start, end): its children, its runs and its rest. It gives up the GIL once."""
+        count: int64_t = len(spans)
+        storage: Buffer = allocate(count * (cython.sizeof(Span) + cython.sizeof(Mark)))
+        messages = cython.cast(cython.pointer[Span], storage.vector.data)
+        marks = cython.cast(cython.pointer[Mark], messages + count)
+        index: int64_t
+        for index in range(count):
+            messages[index] = Span(spans[index][0], spans[index][1])
+        self.children, self.runs, self.rest = allocate(0), allocate(0), allocate(0)
+        with cython.nogil:
+            for index in range(count):
+                self.split(messages[index], child_tag, bulk_tag, other_bulk_tag)
+                marks[index] = Mark(
+                    self.children.vector.size // cython.sizeof(Span),
+                    self.runs.vector.size // cython.sizeof(Run),
+                    self.rest.vector.size,
+                )
+        return [
+            self.between(marks[index - 1] if index else Mark(0, 0, 0), marks[index])
+            for index in range(count)
+        ]
+
+    @cython.cfunc
+    def between(self, first: Mark, last: Mark) -> tuple:
+        children = cython.cast(cython.pointer[Span], self.children.vector.data)
+        runs = cython.cast(cython.pointer[Run], self.runs.vector.data)
+        return (
+            [(child.start, child.end) for child in children[first.children : last.children]],
+            [
                 (run.start, run.end, run.count, run.first_offset, run.last_offset, run.is_usual)
-            )
+                for run in runs[first.runs : last.runs]
+            ],
+            self.rest.vector.data[first.rest : last.rest],
+        )
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def close_run(self) -> cython.int:
+        if self.run.count:
+            append(cython.address(self.runs.vector), cython.address(self.run), cython.sizeof(Run))
         self.run = Run(0, 0, 0, INT64_MAX, INT64_MIN, True)
         return 0
 
@@ -158,41 +181,46 @@ class Outliner:
         return taken - begin
 
     @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
     def split(
-        self,
-        at: int64_t,
-        end: int64_t,
-        child_tag: int64_t,
-        bulk_tag: int64_t,
-        other_bulk_tag: int64_t,
-    ) -> tuple:
-        rest: Buffer = allocate(0)
-        children: list = []
-        self.runs = []
+        self, message: Span, child_tag: int64_t, bulk_tag: int64_t, other_bulk_tag: int64_t
+    ) -> cython.int:
+        children: cython.pointer[Vector] = cython.address(self.children.vector)
+        cursor = cython.declare(Cursor)
+        at: int64_t = message.start
         self.run.count = 0
         self.close_run()
-        while at < end:
+        while at < message.end:
             tag: uint64_t = 0
             header: int64_t = 0
-            size: int64_t = self.measure(at, end, cython.address(tag), cython.address(header))
+            size: int64_t = self.measure(
+                at, message.end, cython.address(tag), cython.address(header)
+            )
             if tag == child_tag:
                 self.close_run()
-                children.append((at + header, at + size))
-                check_part_count(len(children))
+                span: Span = Span(at + header, at + size)
+                append(children, cython.address(span), cython.sizeof(Span))
+                if children.size % CHECK_EVERY == 0:
+                    with cython.gil:
+                        check_part_count(children.size // cython.sizeof(Span))
             elif tag in (bulk_tag, other_bulk_tag):
-                cursor: Cursor = self.view(at, size, end)
-                with cython.nogil:
-                    size = self.extend_run(cursor, at, tag, other_bulk_tag == NO_TAG)
+                self.window.show(cython.address(cursor), at, size, message.end)
+                size = self.extend_run(cursor, at, tag, other_bulk_tag == NO_TAG)
                 if size == 0:
                     self.close_run()
             else:
-                check_header_bytes(rest.vector.size + size)
-                append(cython.address(rest.vector), self.view(at, size, end).at, size)
+                if self.rest.vector.size + size > self.rest_bytes:
+                    with cython.gil:
+                        check_header_bytes(self.rest.vector.size + size)
+                self.window.show(cython.address(cursor), at, size, message.end)
+                append(cython.address(self.rest.vector), cursor.at, size)
             at += size
-        self.close_run()
-        return children, self.runs, bytes(rest)
+        return self.close_run()
 
     @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
     def measure(
         self,
         at: int64_t,
@@ -201,26 +229,31 @@ class Outliner:
         header: cython.pointer[int64_t],
     ) -> int64_t:
         """The size of the field at `at`; also its tag, and the size of all but its payload."""
-        cursor: Cursor = self.view(at, 2 * MAX_VARINT_BYTES, end)
+        cursor = cython.declare(Cursor)
+        self.window.show(cython.address(cursor), at, 2 * MAX_VARINT_BYTES, end)
         begin: cython.p_const_uchar = cursor.at
         tag[0] = read_varint(cython.address(cursor))
         length: uint64_t = 0
-        if tag[0] & 7 == LENGTH_DELIMITED and 8 <= tag[0] < 1 << 32:
+        if tag[0] & 7 == LENGTH_DELIMITED and tag[0] >= 8 and not tag[0] >> 32:
             length = read_varint(cython.address(cursor))
         else:
             skip_field(cython.address(cursor), tag[0])
         # Only reading a group to its end tells its size.
         while cursor.failed and tag[0] & 7 == GROUP_START and cursor.end - begin < end - at:
-            if cursor.end - begin >= limits.GROUP_BYTES:
-                raise EndlessGroupError(at)
-            cursor = self.view(at, min(2 * (cursor.end - begin), limits.GROUP_BYTES), end)
+            if cursor.end - begin >= self.group_bytes:
+                with cython.gil:
+                    raise EndlessGroupError(at)
+            more: int64_t = min(2 * (cursor.end - begin), self.group_bytes)
+            self.window.show(cython.address(cursor), at, more, end)
             begin = cursor.at
             skip_field(cython.address(cursor), read_varint(cython.address(cursor)))
         header[0] = cursor.at - begin
         if cursor.failed and end - at >= MAX_VARINT_BYTES:
-            raise MalformedError(at)
+            with cython.gil:
+                raise MalformedError(at)
         if cursor.failed or length > cython.cast(uint64_t, end - at - header[0]):
-            raise TruncatedError(at)
+            with cython.gil:
+                raise TruncatedError(at)
         return header[0] + length
 
 
