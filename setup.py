@@ -30,6 +30,7 @@ NATIVE_MODULES = [
     "finder",
     "events",
     "nesting",
+    "merge",
     "highway",
 ]
 DECODED_PACKAGES = ("xcol.xplane", "xcol.dataset", "xcol.hlo")

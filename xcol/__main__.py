@@ -1,3 +1,3 @@
-from xcol.cli.main import run
+from xcol.cli.process import run
 
 run()

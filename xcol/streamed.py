@@ -1,16 +1,16 @@
 """The first answer from a raw trace, unconverted: the decoder's batches go straight to DuckDB.
 
-Stats are not decoded and events pass only once, so this serves only a total by event.
+Stats are not decoded and like events are merged, so this serves only a total by event.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from xcol.dataset import Dataset
+from xcol.decode import _native
 from xcol.decode.opening import open_decoder
 from xcol.decode.threads import thread_count
 from xcol.errors import naming
@@ -22,35 +22,11 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from xcol.decode.trace import Output
-    from xcol.views.catalog import Catalog
 
-EVENT_COLUMNS = ["kind_id", "duration_ps", "child_ps"]
-
-
-class _Stream:
-    """Batches for DuckDB. Given a table or a reader, it would import pyarrow.dataset."""
-
-    def __init__(
-        self, schema: "pa.Schema", batches: Callable[[], Iterator["pa.RecordBatch"]]
-    ) -> None:
-        self.schema = schema
-        self.error: BaseException | None = None
-        self._batches = batches
-
-    def __arrow_c_schema__(self) -> Any:
-        return self.schema.__arrow_c_schema__()
-
-    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
-        import pyarrow as pa
-
-        return pa.RecordBatchReader.from_batches(self.schema, self._guarded()).__arrow_c_stream__()
-
-    def _guarded(self) -> Iterator["pa.RecordBatch"]:
-        """An error would lose its type on the way through C, so it ends the stream and is kept."""
-        try:
-            yield from self._batches()
-        except BaseException as error:
-            self.error = error
+# Those that a total by event reads, and the message of their rows.
+VIEWS = {f"_{name}": TABLES[name] for name in ("planes", "lines", "event_metadata", "kinds")}
+VIEWS["_counted_events"] = "MergedEvents"
+Batches = dict[str, list["pa.RecordBatch"]]
 
 
 def totalled_by_event(trace: TraceFile) -> Dataset:
@@ -58,42 +34,40 @@ def totalled_by_event(trace: TraceFile) -> Dataset:
     manifest = {"trace": trace.key, "run_name": None, "start_time_ns": None, "stop_time_ns": None}
     stored = StoredTrace(DatasetFolder(LocalPath("")), manifest | trace.facts())
     dataset = Dataset([stored], [])
+    batches: Batches = {name: [] for name in VIEWS}
     threads = thread_count(None)
-    with naming(trace.label), ThreadPoolExecutor(threads) as pool, ExitStack() as stack:
+    with naming(trace.label), ThreadPoolExecutor(threads + 1) as pool, ExitStack() as stack:
+        starting: list[Future[None]] = []
 
         def load() -> None:
-            catalog = dataset.catalog()
-            connecting = pool.submit(lambda: catalog.connection)
             import_module("xcol.decode.trace")
-            connecting.result()
+            # DuckDB takes as long to start as the events take to decode.
+            starting.append(pool.submit(_define_views, dataset, trace.key, batches))
 
         decoder = stack.enter_context(open_decoder(trace, pool, threads, load))
-        outputs = stack.enter_context(closing(decoder.tables(pool, threads, with_stats=False)))
-        _total(dataset.catalog(), trace.key, outputs)
+        outputs = decoder.tables(pool, threads, with_stats=False, with_derived_events=False)
+        _gather(stack.enter_context(closing(outputs)), batches)
+        starting[0].result()
     stored.manifest.update(decoder.summary())
     return dataset
 
 
-def _total(catalog: "Catalog", key: str, outputs: Iterator["Output"]) -> None:
-    """Runs the events through their view, and holds on to the short tables."""
-    import pyarrow as pa
-
+def _define_views(dataset: Dataset, key: str, batches: Batches) -> None:
     from xcol.decode.messages import schema_of
 
-    held: defaultdict[str, list[pa.RecordBatch]] = defaultdict(list)
+    for name, message in VIEWS.items():
+        dataset.catalog().define_rows(name, key, schema_of(message), batches[name])
 
-    def events() -> Iterator[pa.RecordBatch]:
-        for output in outputs:
-            if output.table == "events":
-                yield output.build().select(EVENT_COLUMNS)
-            else:
-                held[output.table].append(output.build())
 
-    stream = _Stream(pa.schema(map(schema_of("Event").field, EVENT_COLUMNS)), events)
-    catalog.define_rows("_events", key, stream)
-    catalog.prepare("_event_totals")
-    if stream.error:
-        raise stream.error
-    for table in TABLES.keys() - {"events"}:
-        rows = _Stream(schema_of(TABLES[table]), held[table].__iter__)
-        catalog.define_rows(f"_{table}", key, rows)
+def _gather(outputs: Iterable["Output"], batches: Batches) -> None:
+    from xcol.decode.arrays import batch_from_buffers
+    from xcol.decode.messages import schema_of
+
+    merger = _native.Merger()
+    for output in outputs:
+        if output.rows is not None:
+            merger.add(output.rows)
+        elif f"_{output.table}" in batches:
+            batches[f"_{output.table}"].append(output.build())
+    merged = batch_from_buffers(schema_of("MergedEvents"), *merger.columns())
+    batches["_counted_events"].append(merged)

@@ -10,6 +10,7 @@ from duckdb import DuckDBPyRelation
 from xcol.display.headlines import HEADERS, headline_cells
 from xcol.display.terminal import fetch, print_rows, print_table, say
 from xcol.display.values import counted, duration, percent, size
+from xcol.views.sql_text import literal
 
 Rows = list[dict[str, Any]]
 ALIVE_ROWS = 8
@@ -209,6 +210,9 @@ def diff(result: DuckDBPyRelation, limit: int) -> None:
 
 def _leading(result: DuckDBPyRelation, limit: int) -> Rows:
     """One row more of each run than is shown."""
+    rows = fetch(result, limit + 1)
+    if len(rows) <= limit or not fetch(result.filter(f"run <> {literal(rows[0]['run'])}"), 1):
+        return rows
     placed = result.select("*, row_number() OVER () AS place")
     ranked = placed.select("*, place - min(place) OVER (PARTITION BY run) AS rank")
     return fetch(ranked.filter(f"rank <= {limit}").order("place"))

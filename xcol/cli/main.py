@@ -1,4 +1,4 @@
-"""The entry point, and the one place where errors and warnings become lines and exit codes."""
+"""Runs a command: the one place where errors and warnings become lines and exit codes."""
 
 import os
 import sys
@@ -18,9 +18,9 @@ def tell(kind: str, message: object) -> None:
 
 
 def main(argv: list[str] | None = None) -> int:
-    parser = build_parser()
-    argv = sys.argv[1:] if argv is None else argv
-    arguments, extra = parser.parse_known_args(argv or ["--help"])
+    argv = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    parser = build_parser(next((word for word in argv if not word.startswith("-")), ""))
+    arguments, extra = parser.parse_known_args(argv)
     # Before Python 3.12.7, argparse loses an optional positional that follows an option.
     if (
         arguments.command == "sql"
@@ -52,25 +52,3 @@ def main(argv: list[str] | None = None) -> int:
             tell("error", "interrupted. Nothing is half written: run the command again to go on.")
             return INTERRUPTED
     return status
-
-
-def run() -> None:
-    """`main`, in a process that is xcol's alone and so can be tuned for a short life."""
-    import gc
-
-    gc.disable()
-    # Threads that hold the GIL only in passing must not wait the default 5 ms for it.
-    sys.setswitchinterval(2e-4)
-    if not any(argument.startswith("--sch") for argument in sys.argv):
-        # pyarrow and DuckDB import these if they can, which takes longer than most commands.
-        sys.modules.update(numpy=None, pandas=None, cloudpickle=None)  # type: ignore[call-overload]
-    sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
-    status = main()
-    if "fsspec" in sys.modules or "distributed" in sys.modules:
-        sys.exit(status)
-    # Taking DuckDB and Arrow apart would add a tenth to a short command. Only finalizers matter.
-    import atexit
-
-    atexit._run_exitfuncs()
-    sys.stderr.flush()
-    os._exit(status)

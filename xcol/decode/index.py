@@ -1,4 +1,4 @@
-"""Finds the parts of a trace, or says why it is none. It needs no pyarrow, which loads meanwhile."""
+"""Finds the parts of a trace, or says why it is none. It runs while pyarrow is still loading."""
 
 import codecs
 from collections.abc import Callable

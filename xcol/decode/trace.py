@@ -33,6 +33,7 @@ class Output(NamedTuple):
     # Left to the caller, which can then run it on a thread of its choice.
     build: Callable[[], pa.RecordBatch]
     events: int = 0  # how many more were decoded for this, as a measure of progress
+    rows: _native.Rows | None = None  # of `events`, as they are before `build`
 
 
 class TraceDecoder:
@@ -78,12 +79,20 @@ class TraceDecoder:
         }
 
     def tables(
-        self, pool: Executor, threads: int, with_stats: bool = True, nest: bool = True
+        self,
+        pool: Executor,
+        threads: int,
+        *,
+        with_stats: bool = True,
+        with_derived_events: bool = True,
+        nest: bool = True,
     ) -> Generator[Output]:
         try:
             yield _ready("planes", self._plane_rows())
             yield from _joined_when_small(self._dictionaries(with_stats))
-            line_rows, timelines = self._lay_out_lines()
+            line_rows, timelines = self._lay_out_lines(
+                with_derived_events or bool(self._drop_events)
+            )
             yield _ready("lines", line_rows)
             yield from self._events(plan_tasks(timelines), pool, threads, with_stats, nest)
         except _native.MalformedError as error:
@@ -148,7 +157,7 @@ class TraceDecoder:
             )
         return bases
 
-    def _lay_out_lines(self) -> tuple[pa.RecordBatch, list[list[Piece]]]:
+    def _lay_out_lines(self, with_derived: bool) -> tuple[pa.RecordBatch, list[list[Piece]]]:
         # A plane goes on in a later record under the same name.
         seen: Counter[tuple[int, str]] = Counter()
         plane_keys = []
@@ -161,7 +170,7 @@ class TraceDecoder:
         timeline_numbers: dict[tuple, int] = {}
         timeline_names: dict[int, str] = {}
         timelines: defaultdict[int, list[Piece]] = defaultdict(list)
-        derived = []
+        derived, numbers = [], []
         event_id = 0
         for at, (plane_index, _, runs) in enumerate(self._index.lines):
             timeline = timeline_numbers.setdefault(
@@ -173,6 +182,7 @@ class TraceDecoder:
                 names[at] or timeline_names.get(timeline, ""),
             )
             timeline_names[timeline] = line[-1]
+            numbers.append(timeline)
             derived.append(roles.is_derived(*line))
             context = _native.LineContext(
                 plane_index,
@@ -194,7 +204,12 @@ class TraceDecoder:
             event_count=self._event_counts,
             is_derived=derived,
         )
-        return rows, list(timelines.values())
+        wanted = {
+            number
+            for number, is_derived in zip(numbers, derived, strict=True)
+            if with_derived or not is_derived
+        }
+        return rows, [pieces for number, pieces in timelines.items() if number in wanted]
 
     def _decode(self, work: Work) -> tuple[Work, _native.Batch]:
         task, finder = work
@@ -226,7 +241,7 @@ class TraceDecoder:
                 if not (nest and task.needs_sort):
                     if nest:
                         nester.nest(batch, task.next_start)
-                    yield Output("events", partial(_event_rows, batch))
+                    yield _event_output(batch)
                     continue
                 if sorter is None:
                     from xcol.decode.sort import TimelineSorter
@@ -236,9 +251,9 @@ class TraceDecoder:
                 if task.next_start is None:
                     for rows in sorter.in_order():
                         nester.nest(rows, -INT64_MAX)
-                        yield Output("events", partial(_event_rows, rows))
+                        yield _event_output(rows)
                     nester.nest(rest := _native.Rows(), None)
-                    yield Output("events", partial(_event_rows, rest))
+                    yield _event_output(rest)
                     sorting.close()
                     sorter = None
 
@@ -260,8 +275,11 @@ def _joined_when_small(batches: Iterator[tuple[str, pa.RecordBatch]]) -> Iterato
     yield from (_ready(table, pa.concat_batches(rest)) for table, rest in waiting.items())
 
 
-def _event_rows(rows: _native.Rows) -> pa.RecordBatch:
-    return batch_from_buffers(schema_of("Event"), *rows.event_columns())
+def _event_output(rows: _native.Rows) -> Output:
+    def build() -> pa.RecordBatch:
+        return batch_from_buffers(schema_of("Event"), *rows.event_columns())
+
+    return Output("events", build, rows=rows)
 
 
 def _number_rows(batch: _native.Batch) -> pa.RecordBatch:

@@ -29,6 +29,18 @@ LISTS_VIEWS = re.compile(
 COMMENT_OR_STRING = re.compile(r"--.*|'[^']*'")
 
 
+class _Stream:
+    """Arrow batches as a bare stream: for a table, DuckDB would import pyarrow.dataset."""
+
+    def __init__(self, schema: Any, batches: list) -> None:
+        self.schema, self._batches = schema, batches
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
+        import pyarrow as pa
+
+        return pa.RecordBatchReader.from_batches(self.schema, self._batches).__arrow_c_stream__()
+
+
 class Catalog:
     def __init__(
         self, definitions: Mapping[str, Lazy], roots: list[Location], lease: Cache | None
@@ -44,6 +56,7 @@ class Catalog:
         self._lock = threading.RLock()
         self._cache = Cache()
         self._has_stored = False
+        self._has_lent = False  # a relation, whose result may be open
         self._database = Database(roots, (self._cache, lease))
 
     @property
@@ -59,6 +72,7 @@ class Catalog:
             if LISTS_VIEWS.search(COMMENT_OR_STRING.sub("", query)):
                 self._prepare([*library.public_views(), *library.public_macros()])
             self._prepare(self._names_in(query))
+            self._has_lent = True
             try:
                 return self.connection.sql(query, params=params)
             except duckdb.CatalogException as error:
@@ -71,29 +85,25 @@ class Catalog:
 
     def rows(self, query: str) -> list[tuple]:
         with self._lock, query_errors():
-            return self.sql(query).fetchall()
+            self._prepare(self._names_in(query))
+            return self.connection.execute(query).fetchall()
 
     def keep_rows(self, query: str) -> str:
         """Runs a query now, or finds its rows in the cache; gives the name that they go by."""
         name = f"_kept_{xxhash.xxh3_64_hexdigest(query.encode())}"
         self._lazy[name] = lambda: Definition(f"\n-- stored\n{query}")
-        self.prepare(name)
-        return name
-
-    def prepare(self, name: str) -> None:
-        """Creates a view now, and with it the rows of any that are stored."""
         with self._lock, query_errors():
             self._prepare([name])
+        return name
 
-    def define_rows(self, name: str, trace: str, rows: Any) -> None:
-        """Makes Arrow rows of one trace stand for a table of the dataset."""
-
-        def definition() -> Definition:
-            self.connection.register(f"{name}_rows", rows)
-            return Definition(f"SELECT {literal(trace)} AS trace, * FROM {name}_rows")
-
-        self._lazy[name] = definition
+    def define_rows(self, name: str, trace: str, schema: Any, batches: list) -> None:
+        """Makes Arrow batches of one trace stand for a view. The list may grow until it is read."""
+        self.connection.register(f"{name}_rows", _Stream(schema, batches))
+        self._lazy[name] = lambda: Definition(
+            f"SELECT {literal(trace)} AS trace, * FROM {name}_rows"
+        )
         self._cache_entry = None  # no file's name tells a version of these rows
+        self._create(name)
 
     def borrow_rows(self, other: "Catalog", query: str) -> str:
         """Copies in the rows of another catalog's query; gives the name that they go by."""
@@ -134,7 +144,8 @@ class Catalog:
         return self._digests[name]
 
     def _prepare(self, names: list[str]) -> None:
-        self._database.make_way()
+        if self._has_lent:
+            self._database.make_way()
         self._has_stored = False
         for name in names:
             self._create(name)

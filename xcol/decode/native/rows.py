@@ -121,19 +121,21 @@ class Rows:
         moves_left: int64_t = 4 * self.count
         count: int32_t = 0
         all_flags: cython.int = 0
-        last: SortKey = SortKey(-1, 0, 0, 0)  # of the rows in order so far
+        # Of the last row in order so far.
+        timeline: int32_t = -1
+        start: int64_t = 0
         row: int32_t
         with cython.nogil:
             for row in range(self.count):
                 if cython.unlikely(columns.flags[row] & IS_AGGREGATE):
                     continue
                 all_flags |= columns.flags[row]
-                key: SortKey = sort_key(cython.address(columns), row)
-                if cython.likely(precedes(last, key)):
-                    last = key
+                if cython.likely(columns.start[row] > start and columns.timeline[row] == timeline):
+                    start = columns.start[row]
                     order[count] = row
                     count += 1
                     continue
+                key: SortKey = sort_key(cython.address(columns), row)
                 at: int32_t = count
                 while (
                     at
@@ -144,6 +146,7 @@ class Rows:
                     at -= 1
                     moves_left -= 1
                 order[at] = row
+                timeline, start = columns.timeline[order[count]], columns.start[order[count]]
                 count += 1
         self.order_count, self.all_flags = count, all_flags
         if not moves_left:

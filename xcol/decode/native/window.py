@@ -1,4 +1,4 @@
-"""Reads a file a little at a time, so that its bytes are still in the processor's cache when used."""
+"""Reads a file a little at a time, so that its bytes are used from the processor's cache."""
 
 from typing import Final
 
@@ -19,7 +19,7 @@ READS_PER_CHECKPOINT: Final = 1 << 10
 @cython.final
 @cython.cclass
 class Window:
-    """On a SharedFile. It needs no GIL to read, which another thread's import would keep from it."""
+    """On a SharedFile. It reads without the GIL, which an import would keep it waiting for."""
 
     file: object
     descriptor: cython.int

@@ -1,2 +1,3 @@
--- The events that totals are taken over: all of them, unless steps are selected.
-FROM _events
+-- The events that totals are taken over: all of them, unless steps are selected. A row stands for
+-- `weight` events, as those that come straight from the decoder are merged.
+SELECT *, 1 AS weight FROM _events
