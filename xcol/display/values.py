@@ -2,7 +2,7 @@
 
 import math
 import re
-from decimal import Decimal
+from numbers import Number
 from typing import Any
 
 TIME_UNITS = ["ps", "ns", "µs", "ms", "s"]
@@ -42,7 +42,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def is_number(value: Any) -> bool:
-    return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
+    return isinstance(value, Number) and not isinstance(value, bool)
 
 
 def for_people(column: str, value: Any) -> str:

@@ -88,9 +88,9 @@ class Batch(Rows):
                 parsed: int64_t
                 # Each call is compiled for its constant.
                 if self.finder.with_stats:
-                    parsed = self.read_events(piece, event_id - first, line, True, False)
+                    parsed = self.read_events(piece, event_id - first, line, True, is_usual)
                 else:
-                    parsed = self.read_events(piece, event_id - first, line, False, not is_usual)
+                    parsed = self.read_events(piece, event_id - first, line, False, is_usual)
                 shown: int64_t = piece.end - piece.at
                 if not parsed and shown >= min(end - at, most):
                     break
@@ -129,7 +129,7 @@ class Batch(Rows):
         id_of_row_0: int32_t,
         line: LineContext,
         with_stats: cython.bint,
-        passes_stats: cython.bint,
+        is_usual: cython.bint,
     ) -> int64_t:
         """Gives the size of the fields that parse."""
         # Copies stay in registers, where the originals would be read again after every store.
@@ -149,8 +149,10 @@ class Batch(Rows):
                 continue
             stats: Cursor = read_delimited(cython.address(piece))
             head: Head = read_head(cython.address(stats))
-            while passes_stats and next_stat(cython.address(stats), cython.address(head)):
-                read_delimited(cython.address(stats))
+            # Even in a usual run, a head comes back empty if the bytes after it look like more.
+            if not with_stats and (not is_usual or head.data_tag == 0):
+                while next_stat(cython.address(stats), cython.address(head)):
+                    read_delimited(cython.address(stats))
             # Room runs out only if the file has changed since the first pass.
             if cython.unlikely(piece.failed or stats.failed or row == self.capacity):
                 piece.failed = True
