@@ -1,73 +1,39 @@
 """Events straight from a trace as Arrow batches, with nothing written."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from functools import partial
-from itertools import chain, count, islice
+from importlib import import_module
+from itertools import chain, islice
+from typing import TYPE_CHECKING
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from xcol.decode.arrays import array_of, null_unless
 from xcol.decode.opening import open_decoder
-from xcol.decode.threads import map_ahead, thread_count
-from xcol.decode.trace import EPOCH_NS, Output, TraceDecoder
+from xcol.decode.threads import thread_count
 from xcol.errors import XcolError, naming
 from xcol.sources.discover import Source, TraceFile, discover
 
-# The columns of the `events` view that a trace alone can tell.
-SCHEMA = pa.schema(
-    {
-        "event_id": pa.int64(),
-        "plane_index": pa.int32(),
-        "plane": pa.string(),
-        "line_index": pa.int32(),
-        "line": pa.string(),
-        "line_id": pa.int64(),
-        "metadata_id": pa.int64(),
-        "name": pa.string(),
-        "display_name": pa.string(),
-        "start_ps": pa.int64(),
-        "end_ps": pa.int64(),
-        "duration_ps": pa.int64(),
-        "self_ps": pa.int64(),
-        "depth": pa.int32(),
-        "parent_id": pa.int64(),
-        "num_occurrences": pa.int64(),
-        "offset_ps": pa.int64(),
-        "wall_ns": pa.int64(),
-    }
-)
-NESTING_COLUMNS = {"self_ps", "depth", "parent_id"}
-# Each event repeats its names, and a TPU op's name is its whole HLO text.
-BATCH_TEXT_BYTES = 256 << 20
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Columns = Sequence[str] | None
 
 
 def read_batches(
-    source: Source, columns: Sequence[str] | None = None, *, threads: int | None = None
-) -> pa.RecordBatchReader:
+    source: Source, columns: Columns = None, *, threads: int | None = None
+) -> "pa.RecordBatchReader":
     """The events of one trace, a timeline at a time.
 
     A timeline's rows are in file order, except that with `self_ps`, `depth` or `parent_id` among
     the columns a long one may come in nesting order, and an event that outlasts its batch comes in
     a later one. Dropping the reader stops its threads and closes the file.
     """
-    schema = _schema_of(columns)
-    batches = _batches(_only_trace(source), schema, thread_count(threads))
+    batches = _batches(_only_trace(source), columns, thread_count(threads))
     first = list(islice(batches, 1))  # so that a bad file fails here, and not on first use
-    return pa.RecordBatchReader.from_batches(schema, chain(first, batches))
+    import pyarrow as pa
 
+    from xcol.event_columns import schema_for
 
-def _schema_of(columns: Sequence[str] | None) -> pa.Schema:
-    if columns is None:
-        return SCHEMA
-    names = [columns] if isinstance(columns, str) else list(columns)
-    unknown = [name for name in names if name not in SCHEMA.names]
-    if unknown or not names:
-        problem = f"there is no column {unknown[0]!r}" if names else "no column was asked for"
-        raise XcolError(f"{problem}. Choose from: {', '.join(SCHEMA.names)}.")
-    return pa.schema(map(SCHEMA.field, names))
+    return pa.RecordBatchReader.from_batches(schema_for(columns), chain(first, batches))
 
 
 def _only_trace(source: Source) -> TraceFile:
@@ -82,134 +48,13 @@ def _only_trace(source: Source) -> TraceFile:
     return traces[0]
 
 
-def _batches(trace: TraceFile, schema: pa.Schema, threads: int) -> Generator[pa.RecordBatch]:
+def _batches(trace: TraceFile, columns: Columns, threads: int) -> "Generator[pa.RecordBatch]":
+    load = partial(import_module, "xcol.event_columns")
     with (
         naming(trace.label),
         ThreadPoolExecutor(threads) as pool,
-        open_decoder(trace, pool, threads, lambda: None) as decoder,
+        open_decoder(trace, pool, threads, load) as decoder,
     ):
-        nest = not NESTING_COLUMNS.isdisjoint(schema.names)
-        with closing(decoder.tables(pool, threads, with_stats=False, nest=nest)) as outputs:
-            names = _Names(decoder, outputs)
-            parts = _events_with_kinds(outputs, names, names.rows_that_fit(schema))
-            with closing(map_ahead(pool, partial(_join, schema, names), parts, threads)) as joined:
-                yield from joined
+        from xcol.event_columns import event_batches, schema_for
 
-
-class _Names:
-    """The planes, lines and event dictionaries of a trace."""
-
-    def __init__(self, decoder: TraceDecoder, outputs: Iterator[Output]) -> None:
-        """Takes the outputs up to the lines, which come last before the events."""
-        self._entry_indexes: dict[tuple[int, int], int] = {}
-        entries = []
-        for output in outputs:
-            rows = output.build()
-            if output.table == "planes":
-                planes = rows
-            elif output.table == "event_metadata":
-                self._entry_indexes.update(zip(_entry_keys(rows), count(len(self._entry_indexes))))
-                entries.append(rows.select(["name", "display_name"]))
-            elif output.table == "lines":
-                lines = rows
-                break
-        # Each column, with the column of a kind that gives its row.
-        self.columns: dict[str, tuple[pa.Array, str]] = {
-            "plane": (planes["name"], "plane_index"),
-            "line": (lines["name"], "line_index"),
-            "line_id": (lines["id"], "line_index"),
-            "base_ps": (lines["base_ps"], "line_index"),
-            "origin_ns": (_origins_ns(decoder, lines), "line_index"),
-        }
-        for name in ("name", "display_name"):
-            texts = [pa.nulls(0, pa.string()), *(rows[name] for rows in entries)]
-            self.columns[name] = pa.concat_arrays(texts), "entry_index"
-
-    def rows_that_fit(self, schema: pa.Schema) -> int:
-        texts = [self.columns[field.name][0] for field in schema if field.type == pa.string()]
-        longest = sum(pc.max(pc.binary_length(text)).as_py() or 0 for text in texts)
-        return max(1, BATCH_TEXT_BYTES // (longest or 1))
-
-    def with_entry_index(self, kinds: pa.RecordBatch) -> pa.RecordBatch:
-        indexes = [self._entry_indexes.get(key, -1) for key in _entry_keys(kinds)]
-        is_known = array_of((index >= 0 for index in indexes), pa.bool_())
-        column = null_unless(is_known, array_of(indexes, pa.int32()))
-        return kinds.drop_columns("stats").append_column("entry_index", column)
-
-
-def _entry_keys(rows: pa.RecordBatch) -> Iterator[tuple[int, int]]:
-    return zip(rows["plane_index"].to_pylist(), rows["metadata_id"].to_pylist(), strict=True)
-
-
-def _origins_ns(decoder: TraceDecoder, lines: pa.RecordBatch) -> pa.Array:
-    """With no capture start, the origin is that of the lines in epoch time, and no other line's."""
-    if decoder.start_time_ns is None:
-        return pa.nulls(len(lines), pa.int64())
-    stamps = lines["timestamp_ns"].to_pylist()
-    shared = array_of((at >= EPOCH_NS or not decoder.mixed_clocks for at in stamps), pa.bool_())
-    return null_unless(shared, array_of([decoder.start_time_ns] * len(lines), pa.int64()))
-
-
-def _events_with_kinds(
-    outputs: Iterator[Output], names: _Names, most_rows: int
-) -> Iterator[tuple[pa.RecordBatch, pa.RecordBatch]]:
-    """Each batch of events, with the kinds so far, whose row number is their id."""
-    kinds: list[pa.RecordBatch] = []
-    for output in outputs:
-        rows = output.build()
-        if output.table == "events":
-            yield from (
-                (rows.slice(at, most_rows), kinds[0]) for at in range(0, len(rows), most_rows)
-            )
-        elif len(rows):
-            kinds = [pa.concat_batches([*kinds, names.with_entry_index(rows)])]
-
-
-def _join(
-    schema: pa.Schema, names: _Names, part: tuple[pa.RecordBatch, pa.RecordBatch]
-) -> pa.RecordBatch:
-    columns = _Columns(names, *part)
-    arrays = [columns[field.name].cast(field.type) for field in schema]
-    return pa.RecordBatch.from_arrays(arrays, schema=schema)
-
-
-class _Columns(dict[str, pa.Array]):
-    """The columns of one batch, each worked out when it is first asked for."""
-
-    def __init__(self, names: _Names, events: pa.RecordBatch, kinds: pa.RecordBatch) -> None:
-        self._names, self._events, self._kinds = names, events, kinds
-
-    def __missing__(self, name: str) -> pa.Array:
-        return self.setdefault(name, self._work_out(name))
-
-    def _work_out(self, name: str) -> pa.Array:
-        events, kinds = self._events, self._kinds
-        match name:
-            case "start_ps" if kinds["num_occurrences"].null_count < len(kinds):
-                return null_unless(self["num_occurrences"].is_null(), events[name])
-            case "end_ps":
-                return pc.add(self["start_ps"], events["duration_ps"])
-            case "self_ps":
-                return pc.subtract(events["duration_ps"], events["child_ps"])
-            case "parent_id":
-                parent = pc.subtract(events["event_id"], events["parent_distance"])
-                return null_unless(events["depth"].cast(pa.bool_()), parent)
-            case "offset_ps":
-                offset = pc.subtract(events["start_ps"], self["base_ps"])
-                return null_unless(self["has_offset"], offset)
-            case "wall_ns":
-                return pc.add(self["origin_ns"], _whole_ns(self["start_ps"]))
-        if name in self._names.columns:
-            values, index = self._names.columns[name]
-            return pc.take(values, self[index], boundscheck=False)
-        if name in events.schema.names:
-            return events[name]
-        return pc.take(kinds[name], events["kind_id"], boundscheck=False)
-
-
-def _whole_ns(times_ps: pa.Array) -> pa.Array:
-    """Rounded down; Arrow's division rounds toward zero."""
-    thousand = array_of([1000], pa.int64())[0]
-    whole = pc.divide(times_ps, thousand)
-    rounded_up = pc.greater(pc.multiply(whole, thousand), times_ps)
-    return pc.subtract(whole, rounded_up.cast(pa.int64()))
+        yield from event_batches(decoder, schema_for(columns), pool, threads)

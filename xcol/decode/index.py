@@ -17,6 +17,7 @@ from xcol.sources.content import Content, SharedFile
 # Columns get blocks of a power of two, and rows that are carried over need some of that room.
 BATCH_EVENTS = 60 << 10
 BATCH_BYTES = 4 << 20
+WINDOW_BYTES = 256 << 10
 SHARE_BYTES = 384 << 20  # outlined in about the time that the imports take
 SPACE_TAGS = {
     fields.XSPACE_PLANES,
@@ -51,6 +52,10 @@ class Index(NamedTuple):
     planes: list[Part]
     lines: list[Part]
     truncated_at: int | None
+
+
+def window_on(file: SharedFile) -> _native.Window:
+    return _native.Window(file, WINDOW_BYTES)
 
 
 def read_run(file: SharedFile, run: Run) -> _native.Buffer:
@@ -121,7 +126,7 @@ def index_trace(
 
 
 def _outliner(content: Content) -> _native.Outliner:
-    return _native.Outliner(content.plain, BATCH_EVENTS, BATCH_BYTES)
+    return _native.Outliner(window_on(content.plain), BATCH_EVENTS, BATCH_BYTES)
 
 
 def _shares(line_spans: list[Span], threads: int) -> list[list[Span]]:

@@ -13,7 +13,7 @@ from xcol import limits
 from xcol.decode import _native, roles
 from xcol.decode.arrays import batch_from_buffers
 from xcol.decode.dictionaries import PlaneDictionaries
-from xcol.decode.index import Index, malformed, not_a_trace
+from xcol.decode.index import Index, malformed, not_a_trace, window_on
 from xcol.decode.messages import MessageDecoder, batch_of, schema_of
 from xcol.decode.plan import Piece, Task, plan_tasks
 from xcol.decode.threads import MAX_BATCHES_AHEAD, map_ahead
@@ -211,13 +211,14 @@ class TraceDecoder:
         }
         return rows, [pieces for number, pieces in timelines.items() if number in wanted]
 
-    def _decode(self, work: Work) -> tuple[Work, _native.Batch]:
+    def _decode(self, work: Work, nest: bool) -> tuple[Work, _native.Batch]:
         task, finder = work
         batch = _native.Batch(task.event_count, finder)
-        window = _native.Window(self.content.plain)
+        window = window_on(self.content.plain)
         for run, first_event_id, _, line in task.pieces:
             batch.decode(window, run, first_event_id, line)
-        batch.arrange()
+        if nest and not task.needs_sort:
+            batch.arrange()
         return work, batch
 
     def _events(
@@ -227,7 +228,9 @@ class TraceDecoder:
         sorter = None
         idle: list[_native.KindFinder] = []
         work = ((task, idle.pop() if idle else _native.KindFinder(with_stats)) for task in tasks)
-        decoded = map_ahead(pool, self._decode, work, min(threads, MAX_BATCHES_AHEAD))
+        decoded = map_ahead(
+            pool, partial(self._decode, nest=nest), work, min(threads, MAX_BATCHES_AHEAD)
+        )
         with closing(decoded), ExitStack() as sorting:
             for (task, finder), batch in decoded:
                 message = memoryview(batch.share_kinds(kinds))

@@ -20,7 +20,7 @@ from xcol.store.cache import Cache
 from xcol.views import library
 from xcol.views.database import Database, query_errors
 from xcol.views.library import Definition, Lazy, from_folder
-from xcol.views.sql_text import literal
+from xcol.views.sql_text import empty_table, literal
 from xcol.views.tables import read_parquet
 
 LISTS_VIEWS = re.compile(
@@ -159,8 +159,11 @@ class Catalog:
         entry = self._cache_entry if definition.is_stored else None
         file = entry / f"{name}-{self._digest(name)}.parquet" if entry else None
         if file is None or not file.exists():
-            for needed in self._needed_by(name):
-                self._create(needed)
+            if definition.condition and not self._has_rows(definition.condition):
+                definition, file = Definition(empty_table(definition.declared_types)), None
+            else:
+                for needed in self._needed_by(name):
+                    self._create(needed)
         # Binding a view plans all that it reads, which only a user's DESCRIBE needs done at once.
         view = f"VIEW {name} {'WITH (DEFER_BINDING)' if name.startswith('_') else ''} AS"
         if definition.is_macro:
@@ -173,6 +176,11 @@ class Catalog:
             statement = f"{view}\n{definition.sql}"
         self.connection.execute(f"CREATE {statement}")
         self._created.add(name)
+
+    def _has_rows(self, query: str) -> bool:
+        for name in self._names_in(query):
+            self._create(name)
+        return bool(self.connection.execute(f"{query} LIMIT 1").fetchall())
 
     @cached_property
     def _cache_entry(self) -> LocalPath | None:

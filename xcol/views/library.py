@@ -2,7 +2,8 @@
 
 A public view is NAME.sql here; parts/ holds the views that they are built from, and macros/ the
 macros. by_step/ replaces some parts when steps are selected. A line `-- stored` has a view's rows
-kept in the cache once they are computed.
+kept in the cache once they are computed. With `-- only if: QUERY`, a part is not even planned
+unless that query has rows; it is then an empty table of its `-- columns:`.
 """
 
 import os
@@ -22,6 +23,14 @@ class Definition(NamedTuple):
     @property
     def is_stored(self) -> bool:
         return "\n-- stored\n" in self.sql
+
+    @property
+    def condition(self) -> str | None:
+        return next(iter(re.findall(r"\n-- only if: (.*)", self.sql)), None)
+
+    @property
+    def declared_types(self) -> dict[str, str]:
+        return dict(re.findall(r"(\w+) (\w+)", ",".join(re.findall(r"-- columns: (.*)", self.sql))))
 
     @property
     def description(self) -> str:

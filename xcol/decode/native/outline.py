@@ -73,8 +73,8 @@ class Outliner:
     runs: Buffer
     rest: Buffer
 
-    def __init__(self, file: object, run_events: int, run_bytes: int):
-        self.window = Window(file)
+    def __init__(self, window: Window, run_events: int, run_bytes: int):
+        self.window = window
         self.run_events = run_events
         self.run_bytes = run_bytes
         self.group_bytes = limits.GROUP_BYTES

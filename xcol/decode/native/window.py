@@ -11,7 +11,6 @@ from xcol.decode.native.read_posix import read_at
 from xcol.decode.native.wire import Cursor, cursor_over
 from xcol.errors import TraceError
 
-WINDOW_BYTES: Final = 1 << 18
 # One read in so many goes through Python, where Ctrl-C can end it.
 READS_PER_CHECKPOINT: Final = 1 << 10
 
@@ -24,14 +23,16 @@ class Window:
     file: object
     descriptor: cython.int
     buffer: Buffer
+    usual_size: int64_t
     start: int64_t
     end: int64_t
     reads: int64_t
 
-    def __init__(self, file: object):
+    def __init__(self, file: object, usual_size: int64_t):
         self.file = file
         self.descriptor = file.descriptor
-        self.buffer = allocate(WINDOW_BYTES)
+        self.usual_size = usual_size
+        self.buffer = allocate(usual_size)
 
     @cython.cfunc
     @cython.nogil
@@ -42,7 +43,7 @@ class Window:
         """Sets a cursor from `start` over at least `size` bytes, but not past `end`."""
         size = min(size, end - start)
         if start < self.start or start + size > self.end:
-            self.load(start, max(size, min(WINDOW_BYTES, end - start)))
+            self.load(start, max(size, min(self.usual_size, end - start)))
         data: cython.p_uchar = self.buffer.vector.data + (start - self.start)
         cursor[0] = cursor_over(data, min(end, self.end) - start)
         return 0
@@ -51,7 +52,7 @@ class Window:
     @cython.nogil
     @cython.exceptval(-1)
     def load(self, start: int64_t, size: int64_t) -> cython.int:
-        if size > WINDOW_BYTES:
+        if size > self.usual_size:
             with cython.gil:
                 check_message_bytes(start, size)
         vector: cython.pointer[Vector] = cython.address(self.buffer.vector)

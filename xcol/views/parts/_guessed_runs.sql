@@ -1,5 +1,7 @@
 -- One row for each run of the main program where nothing tells its runs apart. Its
 -- rarest op is taken to come once a run, always after as many other ops as the first time.
+-- only if: FROM _main_programs
+-- columns: device_no INTEGER, start_ps BIGINT, end_ps BIGINT
 WITH kind AS (
     SELECT trace, kind_id, device_no, hash(op, kernel) AS identity
     FROM _op_kinds

@@ -1,5 +1,7 @@
 -- One row for each run of the main program on a GPU: the kernels that one host event launched.
 -- stored
+-- only if: FROM _main_programs
+-- columns: device_no INTEGER, start_ps BIGINT, end_ps BIGINT
 WITH kind AS (
     SELECT trace, kind_id, device_no, module, correlation_at AS position
     FROM _op_kinds

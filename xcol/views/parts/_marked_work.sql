@@ -2,6 +2,8 @@
 -- causes are followed back to a thread that has markers, through up to four others. (DuckDB has no
 -- ASOF join in a recursive query.)
 -- stored
+-- only if: FROM _step_methods WHERE method = 'marker'
+-- columns: device_no INTEGER, link VARCHAR, link_program UBIGINT, bits BIGINT, step BIGINT
 WITH correlated AS (FROM _marked_launches WHERE link = 'correlation'),
 asked AS (
     SELECT
@@ -15,7 +17,7 @@ asked AS (
     ) AS gpu USING (trace, link, bits)
     LEFT JOIN _cpu_dispatches AS cpu USING (trace, link, link_program, bits)
     UNION ALL
-    SELECT trace, device_no, 'frame', 0, event_id, timeline, start_ps
+    SELECT trace, device_no, 'frame', 0::UBIGINT, event_id, timeline, start_ps
     FROM _tpu_frames
     WHERE method = 'marker'
 ),

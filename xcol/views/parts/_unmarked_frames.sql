@@ -1,5 +1,7 @@
 -- One row for each stretch of a device's time that is a step's, where no marker says so.
 -- stored
+-- only if: FROM _step_methods WHERE method <> 'marker'
+-- columns: device_no INTEGER, step BIGINT, start_ps BIGINT, end_ps BIGINT
 WITH frame AS MATERIALIZED (FROM _tpu_frames WHERE method <> 'marker'),
 main_module AS (
     SELECT program

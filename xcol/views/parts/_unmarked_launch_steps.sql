@@ -1,6 +1,9 @@
 -- One row for each launch whose step needs no marker: a group of the file's own, or a run of the
 -- main program.
 -- stored
+-- only if: FROM _op_links WHERE method <> 'marker'
+-- columns: trace VARCHAR, device_no INTEGER, link VARCHAR, link_program UBIGINT, bits BIGINT
+-- columns: start_ps BIGINT, end_ps BIGINT, timeline UBIGINT, step BIGINT
 WITH unmarked AS (
     FROM _op_links
     WHERE link = 'group' AND is_device_op
