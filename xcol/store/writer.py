@@ -71,7 +71,8 @@ class _Part:
             self._file = self._open.enter_context(self._folder.create(self.location))
             if isinstance(self.location, LocalPath):
                 # Through a Python file, every page would be copied and would wait for the GIL.
-                self._file = self._open.enter_context(pa.OSFile(os.fsencode(self._file.name), "wb"))
+                # It appends, as ext4 would flush a file that was truncated when it is closed.
+                self._file = self._open.enter_context(pa.OSFile(os.fsencode(self._file.name), "ab"))
             self._writer = pq.ParquetWriter(
                 self._file, rows.schema, store_schema=False, memory_pool=POOL, **self._options
             )
