@@ -22,6 +22,7 @@ NATIVE_MODULES = [
     "window",
     "messages",
     "xevent",
+    "skim",
     "outline",
     "intern",
     "kinds",

@@ -7,7 +7,7 @@ import xcol
 from fuzz import decoder, riegeli
 from tests import riegeli_writer as writer
 from tests.builders import field, space, tpu, tpu_op, varint, xla_ops
-from xcol.decode.trace import TraceDecoder
+from xcol.decode.lines import Lines
 
 
 @pytest.mark.parametrize("harness", [decoder, riegeli], ids=["decoder", "riegeli"])
@@ -17,7 +17,7 @@ def test_each_harness_passes_its_seeds(harness):
 
 
 def test_the_harness_notices_a_wrong_reading(monkeypatch):
-    monkeypatch.setattr(TraceDecoder, "_bases_ps", lambda _: [1])
+    monkeypatch.setattr(Lines, "_bases_ps", lambda _: [1])
     with pytest.raises(AssertionError, match="events"):
         decoder.check(decoder.seeds()[0])
 

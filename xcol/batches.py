@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from xcol.decode.opening import open_decoder
 from xcol.decode.threads import thread_count
 from xcol.errors import XcolError, naming
+from xcol.sources.content import open_content
 from xcol.sources.discover import Source, TraceFile, discover
 
 if TYPE_CHECKING:
@@ -50,11 +51,8 @@ def _only_trace(source: Source) -> TraceFile:
 
 def _batches(trace: TraceFile, columns: Columns, threads: int) -> "Generator[pa.RecordBatch]":
     load = partial(import_module, "xcol.event_columns")
-    with (
-        naming(trace.label),
-        ThreadPoolExecutor(threads) as pool,
-        open_decoder(trace, pool, threads, load) as decoder,
-    ):
+    with naming(trace.label), open_content(trace) as content, ThreadPoolExecutor(threads) as pool:
+        decoder = open_decoder(content, pool, threads, load)
         from xcol.event_columns import event_batches, schema_for
 
         yield from event_batches(decoder, schema_for(columns), pool, threads)

@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from xcol.decode.arrays import array_of, null_unless
+from xcol.decode.lines import EPOCH_NS, Lines
 from xcol.decode.threads import MAX_BATCHES_AHEAD, map_ahead
-from xcol.decode.trace import EPOCH_NS, Output, TraceDecoder
+from xcol.decode.trace import Output, TraceDecoder
 from xcol.errors import XcolError
 
 # The columns of the `events` view that a trace alone can tell.
@@ -57,8 +58,8 @@ def event_batches(
     decoder: TraceDecoder, schema: pa.Schema, pool: Executor, threads: int
 ) -> Generator[pa.RecordBatch]:
     nest = not NESTING_COLUMNS.isdisjoint(schema.names)
-    with closing(decoder.tables(pool, threads, with_stats=False, nest=nest)) as outputs:
-        names = _Names(decoder, outputs)
+    names = _Names(decoder)
+    with closing(decoder.events(pool, threads, with_stats=False, nest=nest)) as outputs:
         parts = _events_with_kinds(outputs, names, names.rows_that_fit(schema))
         ahead = min(threads, MAX_BATCHES_AHEAD)
         with closing(map_ahead(pool, partial(_join, schema, names), parts, ahead)) as joined:
@@ -68,27 +69,24 @@ def event_batches(
 class _Names:
     """The planes, lines and event dictionaries of a trace."""
 
-    def __init__(self, decoder: TraceDecoder, outputs: Iterator[Output]) -> None:
-        """Takes the outputs up to the lines, which come last before the events."""
+    def __init__(self, decoder: TraceDecoder) -> None:
         self._entry_indexes: dict[tuple[int, int], int] = {}
         entries = []
-        for output in outputs:
+        for output in decoder.dictionaries(with_stats=False):
             rows = output.build()
             if output.table == "planes":
                 planes = rows
             elif output.table == "event_metadata":
                 self._entry_indexes.update(zip(_entry_keys(rows), count(len(self._entry_indexes))))
                 entries.append(rows.select(["name", "display_name"]))
-            elif output.table == "lines":
-                lines = rows
-                break
+        lines = decoder.lines.rows()
         # Each column, with the column of a kind that gives its row.
         self.columns: dict[str, tuple[pa.Array, str]] = {
             "plane": (planes["name"], "plane_index"),
             "line": (lines["name"], "line_index"),
             "line_id": (lines["id"], "line_index"),
             "base_ps": (lines["base_ps"], "line_index"),
-            "origin_ns": (_origins_ns(decoder, lines), "line_index"),
+            "origin_ns": (_origins_ns(decoder.lines, lines), "line_index"),
         }
         for name in ("name", "display_name"):
             texts = [pa.nulls(0, pa.string()), *(rows[name] for rows in entries)]
@@ -110,13 +108,13 @@ def _entry_keys(rows: pa.RecordBatch) -> Iterator[tuple[int, int]]:
     return zip(rows["plane_index"].to_pylist(), rows["metadata_id"].to_pylist(), strict=True)
 
 
-def _origins_ns(decoder: TraceDecoder, lines: pa.RecordBatch) -> pa.Array:
+def _origins_ns(lines: Lines, rows: pa.RecordBatch) -> pa.Array:
     """With no capture start, the origin is that of the lines in epoch time, and no other line's."""
-    if decoder.start_time_ns is None:
-        return pa.nulls(len(lines), pa.int64())
-    stamps = lines["timestamp_ns"].to_pylist()
-    shared = array_of((at >= EPOCH_NS or not decoder.mixed_clocks for at in stamps), pa.bool_())
-    return null_unless(shared, array_of([decoder.start_time_ns] * len(lines), pa.int64()))
+    if lines.start_time_ns is None:
+        return pa.nulls(len(rows), pa.int64())
+    stamps = rows["timestamp_ns"].to_pylist()
+    shared = array_of((at >= EPOCH_NS or not lines.mixed_clocks for at in stamps), pa.bool_())
+    return null_unless(shared, array_of([lines.start_time_ns] * len(rows), pa.int64()))
 
 
 def _events_with_kinds(

@@ -5,14 +5,16 @@ Stats are not decoded and like events are merged, so this serves only a total by
 
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import closing
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 from xcol.decode import _native
-from xcol.decode.opening import open_decoder
+from xcol.decode.opening import open_decoder, skimming_first
 from xcol.decode.threads import thread_count
 from xcol.errors import naming
+from xcol.sources.content import open_content
 from xcol.sources.discover import TraceFile
 from xcol.sources.location import LocalPath
 from xcol.store.folder import TABLES, DatasetFolder, StoredTrace
@@ -35,19 +37,27 @@ def totalled_by_event(trace: TraceFile) -> "Dataset":
     stored = StoredTrace(DatasetFolder(LocalPath("")), manifest | trace.facts())
     batches: Batches = {name: [] for name in VIEWS}
     threads = thread_count(None)
-    with naming(trace.label), ThreadPoolExecutor(threads + 1) as pool, ExitStack() as stack:
-        opening: list[Future[Dataset]] = []
+    with (
+        naming(trace.label),
+        open_content(trace) as content,
+        ThreadPoolExecutor(threads + 1) as pool,
+    ):
 
-        def load() -> None:
+        @cache
+        def opening() -> "Future[Dataset]":
             import_module("xcol.decode.trace")
             # DuckDB takes as long to start as the events take to decode.
-            opening.append(pool.submit(_dataset_over, stored, batches))
+            return pool.submit(_dataset_over, stored, batches)
 
-        decoder = stack.enter_context(open_decoder(trace, pool, threads, load))
-        outputs = decoder.tables(pool, threads, with_stats=False, with_derived_events=False)
-        _gather(stack.enter_context(closing(outputs)), batches)
-        stored.manifest.update(decoder.summary())
-        return opening[0].result()
+        def decode(skim: bool) -> None:
+            decoder = open_decoder(content, pool, threads, opening, skim=skim)
+            with closing(decoder.tables(pool, threads, False, with_derived=False)) as outputs:
+                for name, gathered in _gather(outputs).items():
+                    batches[name].extend(gathered)
+            stored.manifest.update(decoder.summary())
+
+        skimming_first(decode)
+        return opening().result()
 
 
 def _dataset_over(stored: StoredTrace, batches: Batches) -> "Dataset":
@@ -61,10 +71,11 @@ def _dataset_over(stored: StoredTrace, batches: Batches) -> "Dataset":
     return dataset
 
 
-def _gather(outputs: Iterable["Output"], batches: Batches) -> None:
+def _gather(outputs: Iterable["Output"]) -> Batches:
     from xcol.decode.arrays import batch_from_buffers
     from xcol.decode.messages import schema_of
 
+    batches: Batches = {name: [] for name in VIEWS}
     merger = _native.Merger()
     for output in outputs:
         if output.rows is not None:
@@ -72,4 +83,4 @@ def _gather(outputs: Iterable["Output"], batches: Batches) -> None:
         elif f"_{output.table}" in batches:
             batches[f"_{output.table}"].append(output.build())
     merged = batch_from_buffers(schema_of("MergedEvents"), *merger.columns())
-    batches["_counted_events"].append(merged)
+    return batches | {"_counted_events": [merged]}

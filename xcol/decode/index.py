@@ -28,6 +28,10 @@ SPACE_TAGS = {
 Span = tuple[int, int]
 
 
+class WrongGuessError(Exception):
+    """A trace that was skimmed is not as it seemed."""
+
+
 class Run(NamedTuple):
     """Neighbouring events, or dictionary entries."""
 
@@ -37,6 +41,7 @@ class Run(NamedTuple):
     first_offset: int  # above last_offset if all are aggregates
     last_offset: int
     is_usual: bool  # its events have their fields in the usual order, and no others
+    is_guess: bool  # its end, size and offsets are, and decoding will tell
 
 
 class Part(NamedTuple):
@@ -70,6 +75,7 @@ def index_trace(
     threads: int,
     salvage: bool = False,
     meanwhile: Callable[[], object] = lambda: None,
+    skim: bool = False,
 ) -> Index:
     """`meanwhile` runs on this thread while others pass over the events."""
     if content.packed.size == 0 or (content.plain.size == 0 and not content.cut_off):
@@ -101,7 +107,12 @@ def index_trace(
                 planes.append(Part(record, (start, header), list(map(Run._make, runs))))
             _native.check_part_count(len(planes) + len(line_spans))
         shares = _shares(line_spans, threads)
-        with all_at_once(pool, lambda spans: _outliner(content).lines(spans), shares) as outlined:
+
+        def outline(share: list[Span]) -> list:
+            # The lines of Riegeli records go on from one another, which rules out guessed counts.
+            return _outliner(content, skim and not content.is_riegeli).lines(share)
+
+        with all_at_once(pool, outline, shares) as outlined:
             meanwhile()
             lines = [
                 Part(plane, (start, header), list(map(Run._make, runs)))
@@ -125,8 +136,8 @@ def index_trace(
     return Index(headers, planes, lines, content.packed.size if cut_off else None)
 
 
-def _outliner(content: Content) -> _native.Outliner:
-    return _native.Outliner(window_on(content.plain), BATCH_EVENTS, BATCH_BYTES)
+def _outliner(content: Content, skims: bool = False) -> _native.Outliner:
+    return _native.Outliner(window_on(content.plain), BATCH_EVENTS, BATCH_BYTES, skims)
 
 
 def _shares(line_spans: list[Span], threads: int) -> list[list[Span]]:

@@ -1,31 +1,38 @@
-"""From a trace file to its decoder. The first pass holds no GIL, so imports can go on beside it."""
+"""From a trace file to its decoder."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Executor
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from contextlib import suppress
+from typing import TYPE_CHECKING, TypeVar
 
-from xcol.decode.index import index_trace
-from xcol.sources.content import open_content
-from xcol.sources.discover import TraceFile
+from xcol.decode.index import WrongGuessError, index_trace
+from xcol.errors import TraceError
+from xcol.sources.content import Content
 
 if TYPE_CHECKING:
     from xcol.decode.trace import TraceDecoder
 
+Result = TypeVar("Result")
 
-@contextmanager
+
 def open_decoder(
-    trace: TraceFile,
+    content: Content,
     pool: Executor,
     threads: int,
     meanwhile: Callable[[], object],
     salvage: bool = False,
-    checkpoint: Callable[[], None] = lambda: None,
-) -> Iterator["TraceDecoder"]:
-    """`checkpoint` is called now and then. By raising, it ends a pass over a long file."""
-    with open_content(trace) as content:
-        content.packed.checkpoint = content.plain.checkpoint = checkpoint
-        index = index_trace(content, pool, threads, salvage, meanwhile)
-        from xcol.decode.trace import TraceDecoder
+    skim: bool = False,
+) -> "TraceDecoder":
+    """The first pass holds no GIL, so `meanwhile` can import what is needed next."""
+    index = index_trace(content, pool, threads, salvage, meanwhile, skim)
+    from xcol.decode.trace import TraceDecoder
 
-        yield TraceDecoder(content, index)
+    return TraceDecoder(content, index)
+
+
+def skimming_first(attempt: Callable[[bool], Result]) -> Result:
+    """Runs work that can start over. `attempt` is told whether its first pass may skim."""
+    # An error may come of a wrong guess too, so only that of the second attempt counts.
+    with suppress(WrongGuessError, TraceError):
+        return attempt(True)
+    return attempt(False)

@@ -9,7 +9,8 @@ from xcol.decode import _native, index
 
 class Piece(NamedTuple):
     run: index.Run
-    first_event_id: int
+    first_event_id: int  # as far as the sizes of the runs before it tell
+    line_index: int
     base_ps: int
     line: _native.LineContext
 
@@ -23,9 +24,14 @@ class Task(NamedTuple):
     def event_count(self) -> int:
         return sum(piece.run.size for piece in self.pieces)
 
+    @property
+    def size(self) -> int:
+        return sum(piece.run.end - piece.run.start for piece in self.pieces)
+
 
 def plan_tasks(timelines: list[list[Piece]]) -> Iterator[Task]:
     """Short timelines share a batch, which sorts them; a long one has batches to itself."""
+    _check_guesses(timelines)
     shared: list[Piece] = []
     shared_load = 0.0
     for pieces in timelines:
@@ -46,8 +52,16 @@ def plan_tasks(timelines: list[list[Piece]]) -> Iterator[Task]:
         yield Task(shared, None, False)
 
 
+def _check_guesses(timelines: list[list[Piece]]) -> None:
+    """Guessed counts are put right as the batches pass, so those must be in the file's order."""
+    guessed = [pieces for pieces in timelines if any(piece.run.is_guess for piece in pieces)]
+    starts = [piece.run.start for pieces in timelines for piece in pieces]
+    if guessed and not (starts == sorted(starts) and all(map(_is_ordered, guessed))):
+        raise index.WrongGuessError
+
+
 def _load(piece: Piece) -> float:
-    """The share of a batch that a piece fills."""
+    """The share of a batch that a piece fills. A guessed one has a batch to itself."""
     run = piece.run
     return max(run.size / index.BATCH_EVENTS, (run.end - run.start) / index.BATCH_BYTES)
 
@@ -74,7 +88,7 @@ def _groups(pieces: list[Piece]) -> Iterator[list[Piece]]:
 def _is_ordered(pieces: list[Piece]) -> bool:
     """Whether each piece starts after the one before it. A batch sorts its own pieces."""
     latest = None
-    for run, _, base_ps, _ in pieces:
+    for run, _, _, base_ps, _ in pieces:
         if run.first_offset <= run.last_offset:
             if latest is not None and base_ps + run.first_offset <= latest:
                 return False

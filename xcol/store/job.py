@@ -1,15 +1,17 @@
 """The job that threads and clusters share: one trace into one dataset, whole or not at all."""
 
 from collections.abc import Callable, Generator
-from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, as_completed
 from contextlib import closing
 from functools import partial
 from importlib import import_module
 from threading import Event
 from typing import Any, NamedTuple
 
-from xcol.decode.opening import open_decoder
+from xcol.decode.opening import open_decoder, skimming_first
+from xcol.decode.threads import call_off
 from xcol.errors import XcolError, naming
+from xcol.sources.content import Content, open_content
 from xcol.sources.discover import TraceFile
 from xcol.store.folder import DatasetFolder, StoredTrace, new_version
 
@@ -36,34 +38,49 @@ def run_job(job: Job, pool: Executor, threads: int, progress: Progress) -> Store
 
 
 def _convert(job: Job, pool: Executor, threads: int, progress: Progress) -> StoredTrace:
+    with open_content(job.trace) as content:
+        content.packed.checkpoint = content.plain.checkpoint = lambda: progress(0)
+        digest = pool.submit(content.packed.digest)
+        try:
+            return skimming_first(partial(_attempt, job, content, digest, pool, threads, progress))
+        finally:
+            call_off([digest])
+
+
+def _attempt(
+    job: Job,
+    content: Content,
+    digest: Future[str],
+    pool: Executor,
+    threads: int,
+    progress: Progress,
+    skim: bool,
+) -> StoredTrace:
     trace, folder = job.trace, job.folder
     load_writer = partial(import_module, "xcol.store.writer")
-    with open_decoder(
-        trace, pool, threads, load_writer, job.salvage, lambda: progress(0)
-    ) as decoder:
-        digest = pool.submit(decoder.content.packed.digest)
-        from xcol.store.writer import TraceWriter
+    decoder = open_decoder(content, pool, threads, load_writer, job.salvage, skim)
+    version = new_version(job.replaces)
+    from xcol.store.writer import TraceWriter
 
-        version = new_version(job.replaces)
-        writer = TraceWriter(folder, f"{trace.key}-{version}", decoder.event_count, pool, threads)
-        try:
-            with closing(decoder.tables(pool, threads)) as outputs:
-                for output in outputs:
-                    with naming(str(folder.root)):
-                        writer.write(output)
-                    progress(trace.size * output.events / (decoder.event_count or 1))
-            with naming(str(folder.root)):
-                files = writer.finish()
-            manifest: dict[str, Any] = {"trace": trace.key, "version": version}
-            manifest["run_name"] = job.run_name
-            manifest |= trace.facts() | {"digest": digest.result()}
-            manifest |= files | decoder.summary()
-        except BaseException as error:
-            writer.discard(error)
-            # Another attempt at this very trace may have committed, and swept this one away.
-            if isinstance(error, XcolError) and (winner := _committed(job)):
-                return winner
-            raise
+    writer = TraceWriter(folder, f"{trace.key}-{version}", content.plain.size, pool, threads)
+    try:
+        with closing(decoder.tables(pool, threads)) as outputs:
+            for output in outputs:
+                with naming(str(folder.root)):
+                    writer.write(output)
+                progress(trace.size * output.done)
+        with naming(str(folder.root)):
+            files = writer.finish()
+        manifest: dict[str, Any] = {"trace": trace.key, "version": version}
+        manifest["run_name"] = job.run_name
+        manifest |= trace.facts() | {"digest": digest.result()}
+        manifest |= files | decoder.summary()
+    except BaseException as error:
+        writer.discard(error)
+        # Another attempt at this very trace may have committed, and swept this one away.
+        if isinstance(error, XcolError) and (winner := _committed(job)):
+            return winner
+        raise
     with naming(str(folder.root)):
         try:
             folder.commit(manifest)

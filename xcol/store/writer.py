@@ -18,7 +18,7 @@ from xcol.store.folder import DatasetFolder
 # A file takes one thread at a time, so the two long tables are dealt out over several. How many
 # follows from the trace alone: the files are the same whatever the number of threads.
 LONG_TABLES = ("events", "numbers")
-EVENTS_PER_PART = 1 << 19
+TRACE_BYTES_PER_PART = 16 << 20
 MAX_PARTS = MAX_BATCHES_AHEAD
 ROW_GROUP_BYTES = 4 << 20
 # Arrow's default allocator has huge pages zeroed over and over, which costs 4% of the time.
@@ -96,13 +96,13 @@ class _Part:
 
 class TraceWriter:
     def __init__(
-        self, folder: DatasetFolder, stem: str, event_count: int, pool: Executor, threads: int
+        self, folder: DatasetFolder, stem: str, trace_bytes: int, pool: Executor, threads: int
     ) -> None:
         self._folder = folder
         self._stem = stem
         self._pool = pool
         self._max_pending = 2 * min(threads, MAX_BATCHES_AHEAD)  # a batch makes two writes
-        self._part_count = min(1 + event_count // EVENTS_PER_PART, MAX_PARTS)
+        self._part_count = min(1 + trace_bytes // TRACE_BYTES_PER_PART, MAX_PARTS)
         self._parts: dict[tuple[str, int], _Part] = {}
         self._pending: deque[Future[None]] = deque()
         self._batch_counts: Counter[str] = Counter()

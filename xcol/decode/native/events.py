@@ -7,7 +7,7 @@ from cython.cimports.libc.string import memset
 from xcol import limits
 from xcol.decode.native.finder import KindFinder, LineContext, setting_of
 from xcol.decode.native.kinds import KindTable
-from xcol.decode.native.memory import Buffer, Vector, allocate, point_at
+from xcol.decode.native.memory import Buffer, Vector, allocate, enlarge, point_at
 from xcol.decode.native.patterns import Number, Pattern
 from xcol.decode.native.rows import HAS_DEVICE_CLOCK, IS_AGGREGATE, IS_OP, Columns, Rows
 from xcol.decode.native.window import Window
@@ -62,6 +62,7 @@ class Batch(Rows):
     number_buffers: dict
     number_count: int64_t
     number_capacity: int64_t
+    met_other_fields: cython.bint  # of a line, among its events
 
     def __init__(self, event_count: int32_t, finder: KindFinder):
         super().__init__(event_count)
@@ -78,6 +79,7 @@ class Batch(Rows):
         at: int64_t = run.start
         end: int64_t = run.end
         is_usual: cython.bint = run.is_usual
+        is_guess: cython.bint = run.is_guess
         first: int32_t = self.count
         wanted: int64_t = 1
         most: int64_t = limits.MESSAGE_BYTES
@@ -85,6 +87,9 @@ class Batch(Rows):
         with cython.nogil:
             while at < end:
                 window.show(cython.address(piece), at, wanted, end)
+                if is_guess and self.count == self.capacity:
+                    with cython.gil:
+                        self.grow()
                 parsed: int64_t
                 # Each call is compiled for its constant.
                 if self.finder.with_stats:
@@ -94,15 +99,26 @@ class Batch(Rows):
                 shown: int64_t = piece.end - piece.at
                 if not parsed and shown >= min(end - at, most):
                     break
-                # The field after those is cut off by the window, or else it is damaged.
+                # The field after those may be cut off by the window.
                 wanted = min(2 * (shown - parsed) + 1, most)
                 at += parsed
             self.fill_constants(first, event_id, line.timeline)
         if at < end:
             raise MalformedError(at)
 
-    def share_kinds(self, table: KindTable) -> Buffer:
-        """Gives the rows the trace's kind ids, which frees the finder; returns the new kinds."""
+    def is_as_guessed(self, earliest: int, latest: int) -> bool:
+        """Whether the run held only events, which start within these times. It must be arranged."""
+        order = cython.cast(cython.pointer[int32_t], self.order.vector.data)
+        if self.met_other_fields or not self.order_count:
+            return not self.met_other_fields
+        first, last = self.columns.start[order[0]], self.columns.start[order[self.order_count - 1]]
+        return earliest <= first and last <= latest
+
+    def take_ids(self, table: KindTable, miscount: int32_t) -> Buffer:
+        """Gives the rows the trace's ids, which frees the finder; returns the kinds that are new.
+
+        `miscount` is how many more events precede the batch than its runs were told.
+        """
         ids: cython.pointer[Vector] = cython.address(self.finder.trace_ids)
         new: Buffer = table.adopt(
             cython.address(self.finder.kinds), ids, self.columns.kind, self.count
@@ -113,6 +129,9 @@ class Batch(Rows):
         with cython.nogil:
             for index in range(self.number_count):
                 kinds[index] = trace_ids[kinds[index]]
+            if miscount:
+                shift(self.columns.event_id, self.count, miscount)
+                shift(self.numbers.event_id, self.number_count, miscount)
         return new
 
     def number_columns(self) -> tuple:
@@ -143,6 +162,7 @@ class Batch(Rows):
             field = piece.at
             tag: uint64_t = read_varint(cython.address(piece))
             if cython.unlikely(tag != XLINE_EVENTS):
+                self.met_other_fields = True
                 skip_field(cython.address(piece), tag)
                 if piece.failed:
                     break
@@ -153,7 +173,6 @@ class Batch(Rows):
             if not with_stats and (not is_usual or head.data_tag == 0):
                 while next_stat(cython.address(stats), cython.address(head)):
                     read_delimited(cython.address(stats))
-            # Room runs out only if the file has changed since the first pass.
             if cython.unlikely(piece.failed or stats.failed or row == self.capacity):
                 piece.failed = True
                 break
@@ -222,12 +241,8 @@ class Batch(Rows):
     @cython.cfunc
     def grow_numbers(self, more: int64_t) -> cython.int:
         self.number_capacity = 2 * self.number_capacity + more
-        for name, width in NUMBER_COLUMNS.items():
-            larger: Buffer = allocate(width * self.number_capacity)
-            used: memoryview = memoryview(self.number_buffers[name])[: width * self.number_count]
-            memoryview(larger)[: len(used)] = used
-            self.number_buffers[name] = larger
-        return point_at(self.number_buffers, cython.address(self.numbers))
+        pointers: cython.p_void = cython.address(self.numbers)
+        return enlarge(self.number_buffers, NUMBER_COLUMNS, self.number_capacity, pointers)
 
     @cython.cfunc
     @cython.nogil
@@ -244,6 +259,15 @@ class Batch(Rows):
         for index in range(count):
             event_ids[index] = event_id + index
             timelines[index] = timeline
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def shift(values: cython.pointer[int32_t], count: int64_t, by: int32_t) -> cython.void:
+    index: int64_t
+    for index in range(count):
+        values[index] += by
 
 
 @cython.cfunc

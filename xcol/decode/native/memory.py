@@ -162,3 +162,14 @@ def point_at(buffers: dict, pointers: cython.p_void) -> cython.int:
     for index, buffer in enumerate(buffers.values()):
         cython.cast(cython.pointer[cython.p_void], pointers)[index] = buffer.vector.data
     return 0
+
+
+@cython.cfunc
+def enlarge(buffers: dict, widths: dict, capacity: int64_t, pointers: cython.p_void) -> cython.int:
+    """Gives each column room for more values, and points at them anew."""
+    for name, width in widths.items():
+        old: Buffer = buffers[name]
+        new: Buffer = allocate(width * capacity)
+        memcpy(new.vector.data, old.vector.data, old.vector.size)
+        buffers[name] = new
+    return point_at(buffers, pointers)

@@ -1,6 +1,7 @@
 """The first pass over a trace: where its planes, lines, events and dictionaries lie.
 
 It reads through a small window and hops from field to field, so a message may be of any size.
+It may skim a long line: after one run, it then guesses where the others end and what they hold.
 """
 
 from typing import Final
@@ -10,6 +11,7 @@ from cython.cimports.libc.stdint import INT64_MAX, INT64_MIN, int64_t, uint64_t
 
 from xcol import limits
 from xcol.decode.native.memory import Buffer, Vector, allocate, append
+from xcol.decode.native.skim import Cut, find_cut
 from xcol.decode.native.window import Window
 from xcol.decode.native.wire import (
     GROUP_START,
@@ -34,6 +36,7 @@ from xcol.generated.fields import (
 
 NO_TAG: Final = -1
 CHECK_EVERY: Final = 1 << 16
+RUNS_WORTH_SKIMMING: Final = 3
 
 # Neighbouring events or dictionary entries, to be decoded together. Events have offsets from
 # `first_offset` to `last_offset`, in any order. In a usual run, only stats follow a head.
@@ -44,6 +47,7 @@ Run = cython.struct(
     first_offset=int64_t,
     last_offset=int64_t,
     is_usual=cython.bint,
+    is_guess=cython.bint,
 )
 Span = cython.struct(start=int64_t, end=int64_t)
 # The sizes of an Outliner's three vectors after a message.
@@ -66,6 +70,7 @@ class Outliner:
     window: Window
     run_events: int64_t
     run_bytes: int64_t
+    skims: cython.bint
     group_bytes: int64_t
     rest_bytes: int64_t
     run: Run
@@ -73,10 +78,11 @@ class Outliner:
     runs: Buffer
     rest: Buffer
 
-    def __init__(self, window: Window, run_events: int, run_bytes: int):
+    def __init__(self, window: Window, run_events: int, run_bytes: int, skims: bool):
         self.window = window
         self.run_events = run_events
         self.run_bytes = run_bytes
+        self.skims = skims
         self.group_bytes = limits.GROUP_BYTES
         self.rest_bytes = limits.MESSAGE_BYTES
 
@@ -122,7 +128,15 @@ class Outliner:
         return (
             [(child.start, child.end) for child in children[first.children : last.children]],
             [
-                (run.start, run.end, run.count, run.first_offset, run.last_offset, run.is_usual)
+                (
+                    run.start,
+                    run.end,
+                    run.count,
+                    run.first_offset,
+                    run.last_offset,
+                    run.is_usual,
+                    run.is_guess,
+                )
                 for run in runs[first.runs : last.runs]
             ],
             self.rest.vector.data[first.rest : last.rest],
@@ -134,7 +148,7 @@ class Outliner:
     def close_run(self) -> cython.int:
         if self.run.count:
             append(cython.address(self.runs.vector), cython.address(self.run), cython.sizeof(Run))
-        self.run = Run(0, 0, 0, INT64_MAX, INT64_MIN, True)
+        self.run = Run(0, 0, 0, INT64_MAX, INT64_MIN, True, False)
         return 0
 
     @cython.cfunc
@@ -208,7 +222,13 @@ class Outliner:
                 self.window.show(cython.address(cursor), at, size, message.end)
                 size = self.extend_run(cursor, at, tag, other_bulk_tag == NO_TAG)
                 if size == 0:
+                    full: Run = self.run
                     self.close_run()
+                    is_long: cython.bint = (
+                        message.end - message.start > RUNS_WORTH_SKIMMING * self.run_bytes
+                    )
+                    if self.skims and is_long and other_bulk_tag == NO_TAG:
+                        size = self.guess_runs(full, at, message.end) - at
             else:
                 if self.rest.vector.size + size > self.rest_bytes:
                     with cython.gil:
@@ -217,6 +237,25 @@ class Outliner:
                 append(cython.address(self.rest.vector), cursor.at, size)
             at += size
         return self.close_run()
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def guess_runs(self, full: Run, at: int64_t, end: int64_t) -> int64_t:
+        """Adds runs a little shorter than the `full` one before `at`; gives where they end."""
+        stride: int64_t = min(full.end - full.start, self.run_bytes) * 7 // 8
+        latest: int64_t = full.last_offset
+        cursor = cython.declare(Cursor)
+        while at + stride < end:
+            self.window.show(cython.address(cursor), at + stride, self.window.usual_size, end)
+            cut: Cut = find_cut(cursor)
+            if not cut.distance or cut.offset <= latest or cut.offset - 1 == latest:
+                break
+            stop: int64_t = at + stride + cut.distance
+            self.run = Run(at, stop, self.run_events, latest + 1, cut.offset - 1, False, True)
+            self.close_run()
+            at, latest = stop, cut.offset - 1
+        return at
 
     @cython.cfunc
     @cython.nogil

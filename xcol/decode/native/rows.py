@@ -7,7 +7,7 @@ from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t
 from cython.cimports.libc.stdlib import qsort
 from cython.cimports.libc.string import memcpy, memmove
 
-from xcol.decode.native.memory import Buffer, Vector, allocate, append, point_at
+from xcol.decode.native.memory import Buffer, Vector, allocate, append, enlarge, point_at
 
 IS_AGGREGATE: Final = 1
 IS_OP: Final = 2
@@ -109,6 +109,9 @@ class Rows:
         rows.arrange()
         return rows
 
+    def __len__(self) -> int:
+        return self.count
+
     def event_columns(self) -> tuple:
         """The row count, and a buffer for each of COLUMNS."""
         return self.count, self.buffers
@@ -158,6 +161,11 @@ class Rows:
                 qsort(keys, count, cython.sizeof(SortKey), compare_keys)
                 for row in range(count):
                     order[row] = keys[row].row
+
+    @cython.cfunc
+    def grow(self) -> cython.int:
+        self.capacity = 2 * self.capacity + 1
+        return enlarge(self.buffers, COLUMNS, self.capacity, cython.address(self.columns))
 
     @cython.cfunc
     def pack_row(self, row: int32_t, packed: cython.p_uchar) -> cython.int:
