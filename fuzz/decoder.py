@@ -15,7 +15,7 @@ from tests import builders as b
 from tests import oracle
 from xcol.decode import index, sort
 from xcol.decode.arrays import batch_from_buffers
-from xcol.decode.trace import TraceDecoder
+from xcol.decode.opening import open_decoder, skimming_first
 from xcol.errors import TraceError
 from xcol.sources.content import Content, SharedFile
 
@@ -50,22 +50,28 @@ class ListSorter(ExitStack):
             yield sort.rows_of(pa.concat_batches([rows.slice(at, index.BATCH_EVENTS)]))
 
 
-def decode(data):
+def decode(data, with_stats=True):
     """The rows of each table, and the summary."""
-    tables = defaultdict(list)
-    # Tiny batches, so that small inputs reach the code that joins batches.
+
+    def attempt(skim):
+        tables = defaultdict(list)
+        decoder = open_decoder(content, SameThread(), 1, lambda: None, skim=skim)
+        for output in decoder.tables(SameThread(), 1, with_stats):
+            batch = output.build()
+            batch.validate(full=True)
+            tables[output.table] += batch.to_pylist()
+        return tables, decoder.summary()
+
+    # Tiny batches and windows, so that small inputs reach the code that joins them.
     with (
         patch.object(index, "BATCH_EVENTS", (1, 2, 3, 1000)[len(data) % 4]),
+        patch.object(index, "BATCH_BYTES", (1 << 20, 24, 1 << 20)[len(data) % 3]),
+        patch.object(index, "WINDOW_BYTES", (1, 13, 128, 512, 4096)[len(data) % 5]),
         patch.object(sort, "TimelineSorter", ListSorter),
         ExitStack() as files,
     ):
         content = Content(SharedFile(io.BytesIO(data)), files)
-        decoder = TraceDecoder(content, index.index_trace(content, SameThread(), 1))
-        for output in decoder.tables(SameThread(), 1):
-            batch = output.build()
-            batch.validate(full=True)
-            tables[output.table] += batch.to_pylist()
-    return tables, decoder.summary()
+        return skimming_first(attempt)
 
 
 def check(data):
@@ -80,7 +86,9 @@ def check(data):
         assert space is None or _may_refuse(space, str(error), data), error
         return
     if space is not None:
-        _compare(tables, summary, space)
+        expected = oracle.Expected(space)
+        _compare(tables, summary, space, expected)
+        _compare_events(decode(data, with_stats=False)[0], expected)
 
 
 def _may_refuse(space, message, data):
@@ -93,8 +101,7 @@ def _may_refuse(space, message, data):
     )
 
 
-def _compare(tables, summary, space):
-    expected = oracle.Expected(space)
+def _compare(tables, summary, space, expected):
     assert expected.fits_int64
     oracle.assert_same_rows("traces", [summary], expected.views["traces"])
     for view in ("planes", "lines", "event_metadata", "stat_metadata"):
@@ -102,16 +109,22 @@ def _compare(tables, summary, space):
     for row, plane in zip(tables["planes"], space.planes, strict=True):
         _assert_stats(row["stats"], plane.stats)
     numbers = {(row["event_id"], row["position"]): row["bits"] for row in tables["numbers"]}
-    events = []
     for row in tables["events"]:
         kind = tables["kinds"][row["kind_id"]]
-        events.append(_event(row, kind, tables["lines"][kind["line_index"]]))
         stats = [
             _stat(stat, numbers.pop((row["event_id"], position), None))
             for position, stat in enumerate(kind["stats"])
         ]
         _assert_stats(stats, expected.own_stats[row["event_id"]])
     assert not numbers
+    _compare_events(tables, expected)
+
+
+def _compare_events(tables, expected):
+    events = []
+    for row in tables["events"]:
+        kind = tables["kinds"][row["kind_id"]]
+        events.append(_event(row, kind, tables["lines"][kind["line_index"]]))
     wanted = [{name: row[name] for name in events[0]} for row in expected.views["events"]]
     oracle.assert_same_rows("events", events, wanted)
 
@@ -162,8 +175,9 @@ def seeds():
         b.space(b.host(b.thread(*(b.event("e", 40 - at, 50) for at in range(40))))),
         b.space(b.host(b.thread(b.event("e", -(2**63), -2), b.event("e", 2**63 - 9, 2**63 - 1)))),
         b.space(b.tpu(b.xla_ops(b.tpu_op("f", 1, 0, device=(1, 2**63 - 1))))),
+        b.space(b.host(b.thread(*(b.event("e", at, at + 3, n=at**3) for at in range(50))))),
         b.space(b.programs({"m(1)": hlo})),
         b.field(1, b.field(3, odd_line) + entry + entry) + group,
     ]
-    # The length picks the batch size.
-    return [trace + b.field(9, b"x" * extra) for trace in traces for extra in range(4)]
+    # The length picks the sizes of batches and windows.
+    return [trace + b.field(9, b"x" * extra) for trace in traces for extra in range(15)]

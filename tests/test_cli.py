@@ -24,6 +24,7 @@ from tests.builders import (
     xla_ops,
 )
 from tests.conftest import TRAIN, records
+from xcol.display import terminal
 from xcol.display.values import for_people
 
 HOSTILE = [
@@ -204,12 +205,12 @@ def test_a_reader_may_stop_early():
 def test_the_prompt_lists_views_survives_errors_and_keeps_history(tmp_path):
     pty = pytest.importorskip("pty")
     pytest.importorskip("readline")
-    keyboard, terminal = pty.openpty()
+    keyboard, console = pty.openpty()
     environment = os.environ | {"XCOL_CACHE_DIR": str(tmp_path), "TERM": "dumb"}
     with subprocess.Popen(
-        [*XCOL, "sql", TRAIN], stdin=terminal, stdout=terminal, stderr=terminal, env=environment
+        [*XCOL, "sql", TRAIN], stdin=console, stdout=console, stderr=console, env=environment
     ) as child:
-        os.close(terminal)
+        os.close(console)
         screen = b""
         for typed in (
             ".views",
@@ -266,3 +267,32 @@ def test_ctrl_c_during_a_query_gets_one_line(save, layout):
         finally:
             child.kill()
         assert child.stderr.read().startswith("error: interrupted")
+
+
+def test_wide_characters_line_up_and_are_cut_to_the_terminal(cli, monkeypatch):
+    monkeypatch.setattr(terminal, "appearance", lambda: (20, False))
+    query = "FROM (VALUES ('日本', 1), (repeat('語', 30), 22)) AS t(name, n)"
+    monkeypatch.setattr(terminal, "MAX_TEXT_WIDTH", 15)
+    assert cli("sql", TRAIN, query).out.splitlines() == [
+        "name" + " " * 11 + "   n",
+        "─" * 19,
+        "日本" + " " * 11 + "   1",
+        "語" * 7 + "…" + "  22",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_styled"),
+    [
+        ({"TERM": "xterm"}, True),
+        ({"TERM": "xterm", "NO_COLOR": "1"}, False),
+        ({"TERM": "dumb"}, False),
+    ],
+)
+def test_styles_go_only_to_a_terminal_that_wants_them(cli, monkeypatch, settings, is_styled):
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    for name, value in settings.items():
+        monkeypatch.setenv(name, value)
+    assert "\x1b" not in cli("top", TRAIN).out
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert ("\x1b[1m" in cli("top", TRAIN).out) == is_styled

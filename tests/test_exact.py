@@ -284,6 +284,12 @@ def test_dictionaries_and_lines_longer_than_a_batch(monkeypatch):
     assert_exact(field(1, b"".join(ODDITIES.values())))
 
 
+@pytest.mark.parametrize("size", [1, 7, 33])
+def test_a_window_may_end_anywhere(monkeypatch, size):
+    monkeypatch.setattr(index, "WINDOW_BYTES", size)
+    assert_exact(field(1, b"".join(ODDITIES.values())))
+
+
 def test_fields_longer_than_the_window_of_the_first_pass():
     long = b"x" * 700_000
     skipped = group(30, field(1, long))

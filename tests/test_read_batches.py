@@ -13,7 +13,7 @@ from tests.conftest import TRAIN
 from tests.test_exact import SAMPLES, sample_file, spaces
 from tests.test_nesting import batches_of
 from xcol import batches
-from xcol.batches import SCHEMA
+from xcol.event_columns import SCHEMA
 
 LONG = space(host(thread(event("all", 0, 1000), *(event("e", at, at + 1) for at in range(200)))))
 

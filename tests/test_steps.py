@@ -19,6 +19,7 @@ from tests.builders import (
     xla_ops,
 )
 from tests.conftest import records
+from xcol.views import library
 
 STEPS = "SELECT step, start_ps, duration_ps, period_ps FROM steps ORDER BY step"
 OP_STEPS = "SELECT step FROM ops ORDER BY start_ps"
@@ -259,3 +260,16 @@ def test_time_per_step_leaves_out_warm_up_but_not_work_between_steps():
     trace = space(host(thread(step(0, 2000, 2012), step(1, 2020, 2032))), gpu(stream(*kernels)))
     rows = xcol.open(trace).top().select("name, self_ps, self_ps_per_step").fetchall()
     assert rows == [("gemm", 1020, 10), ("save", 500, 0), ("copy", 6, 3)]
+
+
+def test_a_part_that_is_skipped_declares_its_true_columns():
+    catalog = xcol.open(space(host())).catalog()
+    parts = map(library.read, library.paths("parts").values())
+    conditional = [part for part in parts if part.condition]
+    assert conditional
+    for part in conditional:
+        rows = catalog.sql(part.sql)
+        assert list(part.declared_types.items()) == list(
+            zip(rows.columns, map(str, rows.types), strict=True)
+        )
+        assert not rows.fetchall()

@@ -1,11 +1,24 @@
-"""`top` is reached straight from the decoder, through the cache, and from rows stored earlier."""
+"""`top` is reached straight from the decoder, through the cache, and from what was kept earlier."""
 
 import shutil
 
 import pytest
 
 import xcol
-from tests.builders import event, field, host, space, thread, tpu, tpu_op, xla_ops
+from tests.builders import (
+    event,
+    field,
+    gpu,
+    host,
+    kernel,
+    line,
+    space,
+    stream,
+    thread,
+    tpu,
+    tpu_op,
+    xla_ops,
+)
 from tests.conftest import TRAIN
 from xcol.store.cache import Cache
 
@@ -29,7 +42,7 @@ def empty_cache(monkeypatch, tmp_path):
     monkeypatch.setenv("XCOL_CACHE_DIR", str(tmp_path / "cache"))
 
 
-def check_routes(source, output):
+def check_routes(source, output, cli):
     streamed = xcol.top(source, by="event")
     assert Cache().sizes() == {}
     with xcol.convert(source, output) as dataset:
@@ -44,15 +57,17 @@ def check_routes(source, output):
     for route in (source, source, output):
         assert xcol.open(route).top(by="event").fetchall() == streamed.fetchall()
         assert xcol.top(route).fetchall() == by_op
+        printed = cli("top", route, "--format", "json").json
+        assert [tuple(row.values()) for row in printed] == by_op
 
 
-def test_routes_agree(tmp_path):
-    check_routes(TRAIN, tmp_path / "data")
+def test_routes_agree(tmp_path, cli):
+    check_routes(TRAIN, tmp_path / "data", cli)
 
 
 @pytest.mark.parametrize("sample", SAMPLES.split())
-def test_routes_agree_on_the_samples(samples, sample, tmp_path):
-    check_routes(samples / "traces" / sample, tmp_path / "data")
+def test_routes_agree_on_the_samples(samples, sample, tmp_path, cli):
+    check_routes(samples / "traces" / sample, tmp_path / "data", cli)
 
 
 def test_damage_found_while_streaming_gives_no_partial_total(save):
@@ -77,3 +92,15 @@ def test_stored_rows_follow_the_dataset(tmp_path, save):
         assert dataset.top().select("self_ps").fetchall() == [(length,)]
     shutil.rmtree(tmp_path / "cache")
     assert xcol.top(tmp_path / "data").select("self_ps").fetchall() == [(7,)]
+
+
+def test_merged_durations_may_add_up_to_more_than_an_int64():
+    trace = space(host(thread(*(event("a", at, 2**62 - at) for at in range(9)))))
+    assert xcol.top(trace, by="event").select("count, self_ps").fetchall() == [(9, 2**62)]
+
+
+def test_derived_lines_are_left_out_but_may_tell_of_drops():
+    derived = line("XLA Ops", event("b", 0, 9), event("Trace Buffers Dropped", 9, 12))
+    trace = space(gpu(stream(kernel("a", 0, 5)), derived))
+    with pytest.warns(xcol.XcolWarning, match="events_dropped"):
+        assert xcol.top(trace, by="event").select("name").fetchall() == [("a",)]

@@ -87,7 +87,11 @@ def _code_stamps(folder: str = os.path.dirname(xcol.__file__)) -> list:
     """An install from git, or an edit, changes the code but not the version."""
     with os.scandir(folder) as entries:
         return sorted(
-            (entry.name, _code_stamps(entry.path) if entry.is_dir() else entry.stat().st_mtime_ns)
+            (entry.name, _code_stamps(entry.path) if entry.is_dir() else _stamp(entry.stat()))
             for entry in entries
             if entry.name != "__pycache__"
         )
+
+
+def _stamp(status: os.stat_result) -> tuple[int, int]:
+    return status.st_size, status.st_mtime_ns
