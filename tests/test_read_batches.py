@@ -12,7 +12,7 @@ from tests.builders import XSpace, captured, event, field, host, space, thread
 from tests.conftest import TRAIN
 from tests.test_exact import SAMPLES, sample_file, spaces
 from tests.test_nesting import batches_of
-from xcol import batches
+from xcol import event_columns
 from xcol.event_columns import SCHEMA
 
 LONG = space(host(thread(event("all", 0, 1000), *(event("e", at, at + 1) for at in range(200)))))
@@ -68,7 +68,7 @@ def test_columns_come_in_the_order_asked_for():
 
 
 def test_long_names_make_shorter_batches(monkeypatch):
-    monkeypatch.setattr(batches, "BATCH_TEXT_BYTES", 3)
+    monkeypatch.setattr(event_columns, "BATCH_TEXT_BYTES", 3)
     assert [len(batch) for batch in xcol.read_batches(awkward(), ["name"])] == [3, 2]
     assert_equals_view(awkward())
 

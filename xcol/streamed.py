@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 # Those that a total by event reads, and the message of their rows.
 VIEWS = {f"_{name}": TABLES[name] for name in ("planes", "lines", "event_metadata", "kinds")}
 VIEWS["_counted_events"] = "MergedEvents"
+UNREAD_COLUMNS = {"stats", "metadata", "child_id"}
 Batches = dict[str, list["pa.RecordBatch"]]
 
 
@@ -62,25 +63,32 @@ def totalled_by_event(trace: TraceFile) -> "Dataset":
 
 def _dataset_over(stored: StoredTrace, batches: Batches) -> "Dataset":
     from xcol.dataset import Dataset
-    from xcol.decode.messages import schema_of
 
     dataset = Dataset([stored], [])
     key = stored.manifest["trace"]
-    for name, message in VIEWS.items():
-        dataset.catalog().define_rows(name, key, schema_of(message), batches[name])
+    for name in VIEWS:
+        dataset.catalog().define_rows(name, key, _schema_of(name), batches[name])
     return dataset
+
+
+@cache
+def _schema_of(view: str) -> "pa.Schema":
+    import pyarrow as pa
+
+    from xcol.decode.messages import schema_of
+
+    return pa.schema(field for field in schema_of(VIEWS[view]) if field.name not in UNREAD_COLUMNS)
 
 
 def _gather(outputs: Iterable["Output"]) -> Batches:
     from xcol.decode.arrays import batch_from_buffers
-    from xcol.decode.messages import schema_of
 
     batches: Batches = {name: [] for name in VIEWS}
     merger = _native.Merger()
     for output in outputs:
         if output.rows is not None:
             merger.add(output.rows)
-        elif f"_{output.table}" in batches:
-            batches[f"_{output.table}"].append(output.build())
-    merged = batch_from_buffers(schema_of("MergedEvents"), *merger.columns())
+        elif (view := f"_{output.table}") in VIEWS:
+            batches[view].append(output.build().select(_schema_of(view).names))
+    merged = batch_from_buffers(_schema_of("_counted_events"), *merger.columns())
     return batches | {"_counted_events": [merged]}

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import repeat
 
 import pyarrow as pa
@@ -99,15 +98,23 @@ class PlaneDictionaries:
 
     def _programs(self, keys: list[int], entries: pa.StructArray) -> Iterator[pa.RecordBatch]:
         protos = entries.field("stats").values.field("bytes_value")
-        for key, place, stat_id in _stats_of(keys, entries):
-            if stat_id in self._hlo_stats and protos[place].is_valid:
-                # To the trace these are only bytes, so it stays readable if they are no HLO.
-                with suppress(_native.MalformedError):
-                    data = memoryview(protos[place].as_buffer()).cast("B")
-                    proto = MessageDecoder().decode("HloProto", [(0, data)])
-                    yield batch_of(
-                        "Program", proto, plane_index=[self._plane_index], metadata_id=[key]
-                    )
+        found = [
+            (key, memoryview(protos[place].as_buffer()).cast("B"))
+            for key, place, stat_id in _stats_of(keys, entries)
+            if stat_id in self._hlo_stats and protos[place].is_valid
+        ]
+        return self._decoded_programs(found) if found else iter(())
+
+    def _decoded_programs(self, found: list[tuple[int, memoryview]]) -> Iterator[pa.RecordBatch]:
+        """To the trace they are only bytes, so one that is no HLO is merely left out."""
+        try:
+            programs = MessageDecoder().decode("HloProto", [(0, data) for _, data in found])
+        except _native.MalformedError:
+            for single in found if len(found) > 1 else ():
+                yield from self._decoded_programs([single])
+        else:
+            planes, keys = [self._plane_index] * len(found), [key for key, _ in found]
+            yield batch_of("Program", programs, plane_index=planes, metadata_id=keys)
 
 
 def _stats_of(keys: list[int], entries: pa.StructArray) -> Iterator[tuple[int, int, int]]:

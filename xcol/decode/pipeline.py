@@ -51,12 +51,15 @@ def decode_tasks(
                 recount(piece, len(batch))
             new_kinds = batch.take_ids(kinds, miscount)
             miscount += len(batch) - task.event_count
+            if task.next_start is None:
+                kinds.forget()
             idle.append(finder)
             yield Decoded(task, batch, new_kinds)
 
 
 def _decode(file: SharedFile, arrange: bool, work: _Work) -> tuple[_Work, _native.Batch]:
     task, finder = work
+    finder.begin(task.pieces[0].line)
     batch = _native.Batch(task.event_count, finder)
     window = window_on(file)
     for piece in task.pieces:

@@ -15,6 +15,7 @@ from contextlib import AbstractContextManager, suppress
 from typing import Any, BinaryIO, NamedTuple
 
 from xcol.errors import XcolError, naming
+from xcol.generated.fields import MESSAGES
 from xcol.sources.location import PARTIAL, Location
 
 FORMAT_VERSION = 1
@@ -40,12 +41,8 @@ TRACE_FILE = re.compile(
     r"(?P<version>(?P<generation>[0-9a-f]{6})(?:(?P<began>[0-9a-f]{8})[0-9a-f]{6})?)[-.]"
 )
 MANIFEST_NAME = re.compile(r"[0-9a-z]{12}-[0-9a-f]{6}\.json")
-MANIFEST_FIELDS = set(
-    """
-    trace version parts path run_name size_bytes stamp digest start_time_ns stop_time_ns event_count
-    errors warnings hostnames mixed_clocks invalid_utf8 planes_with_drops truncated_at
-    """.split()  # noqa: SIM905
-)
+MANIFEST_FIELDS = {"version", "parts", "run_name", "stamp", "digest"}
+MANIFEST_FIELDS |= {name for name, *_ in MESSAGES["Trace"]}
 # An attempt that has not committed after this long is dead.
 ABANDONED_S = 24 * 3600
 

@@ -7,23 +7,7 @@ from xcol.sources.location import LocalPath, Location
 from xcol.store.folder import TABLES, StoredTrace
 from xcol.views.sql_text import column_types, empty_table, literal, literal_list, rows_sql
 
-TRACE_COLUMNS = {
-    "trace": "VARCHAR",
-    "run": "VARCHAR",
-    "host": "VARCHAR",
-    "path": "VARCHAR",
-    "size_bytes": "BIGINT",
-    "start_time_ns": "BIGINT",
-    "stop_time_ns": "BIGINT",
-    "event_count": "BIGINT",
-    "errors": "VARCHAR[]",
-    "warnings": "VARCHAR[]",
-    "hostnames": "VARCHAR[]",
-    "mixed_clocks": "BOOLEAN",
-    "invalid_utf8": "BIGINT",
-    "planes_with_drops": "VARCHAR[]",
-    "truncated_at": "BIGINT",
-}
+TRACE_COLUMNS = column_types("Trace") | {"run": "VARCHAR", "host": "VARCHAR"}
 
 
 def traces_sql(traces: list[StoredTrace], names: dict[str, tuple[str, str]]) -> str:

@@ -66,7 +66,6 @@ class Batch(Rows):
 
     def __init__(self, event_count: int32_t, finder: KindFinder):
         super().__init__(event_count)
-        finder.forget_if_full()
         self.finder = finder
         self.number_capacity = finder.with_stats * USUAL_NUMBERS * event_count
         self.number_buffers = {

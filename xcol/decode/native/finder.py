@@ -101,6 +101,7 @@ class KindFinder:
     """Serves one batch at a time, and keeps what it has learned for the next."""
 
     with_stats: cython.bint
+    line_index: int32_t
     kinds: Interner
     trace_ids: Vector  # of those kinds, as far as the KindTable has given any
     patterns: Vector  # the first fits nothing
@@ -128,10 +129,11 @@ class KindFinder:
         release(cython.address(self.numbers))
         release(cython.address(self.blanks))
 
-    @cython.cfunc
-    @cython.exceptval(check=False)
-    def forget_if_full(self) -> cython.void:
-        if max(self.patterns.size, self.kinds.text.size) > FINDER_BYTES:
+    def begin(self, line: LineContext) -> None:
+        """For a batch that begins on this line. What other lines taught is of no use there."""
+        is_full: cython.bint = max(self.patterns.size, self.kinds.text.size) > FINDER_BYTES
+        if is_full or line.line_index != self.line_index:
+            self.line_index = line.line_index
             empty_interner(cython.address(self.kinds))
             self.trace_ids.size = self.pattern_offsets.size = 0
             self.patterns.size = cython.sizeof(Pattern)

@@ -4,7 +4,6 @@ import os
 
 import cython
 from cython.cimports.libc.stdint import int32_t, int64_t, uint64_t
-from cython.cimports.libc.string import memset
 
 from xcol.decode.native.memory import Vector, append, append_zeros, extend, release
 
@@ -108,8 +107,7 @@ def intern(
 @cython.exceptval(check=False)
 def empty_interner(table: cython.pointer[Interner]) -> cython.void:
     """Keeps its memory, which would take a page fault every 4 KB to get again."""
-    table.text.size = table.keys.size = table.count = 0
-    memset(table.slots.data, 0, table.slots.size)
+    table.text.size = table.keys.size = table.count = table.mask = 0
 
 
 @cython.cfunc

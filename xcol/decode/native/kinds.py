@@ -21,8 +21,8 @@ from xcol.decode.native.intern import (
     mix,
     words_of,
 )
-from xcol.decode.native.memory import Buffer, Vector, allocate, append, extend
-from xcol.decode.native.wire import LENGTH_DELIMITED, word_at
+from xcol.decode.native.memory import Buffer, Vector, allocate, append, extend, reserve
+from xcol.decode.native.wire import LENGTH_DELIMITED, MAX_VARINT_BYTES, word_at
 from xcol.generated.fields import (
     KIND_HAS_OFFSET,
     KIND_IS_OP,
@@ -73,12 +73,16 @@ def add_text(
 
 
 @cython.cfunc
+@cython.inline
 @cython.nogil
 def write_varint(out: cython.pointer[Vector], value: uint64_t) -> cython.int:
+    reserve(out, MAX_VARINT_BYTES)
+    at: cython.p_uchar = out.data + out.size
     while value >= 0x80:
-        extend(out, 1)[0] = value | 0x80
-        value >>= 7
-    extend(out, 1)[0] = value
+        at[0] = value | 0x80
+        at, value = at + 1, value >> 7
+    at[0] = value
+    out.size = at + 1 - out.data
     return 0
 
 
@@ -157,6 +161,11 @@ class KindTable:
     def __dealloc__(self):
         free_interner(cython.address(self.kinds))
 
+    def forget(self) -> None:
+        """Later kinds get new ids. Each has one line, so that is no loss once the line is over."""
+        self.first_id += self.kinds.count
+        empty_interner(cython.address(self.kinds))
+
     @cython.cfunc
     def adopt(
         self,
@@ -168,8 +177,7 @@ class KindTable:
         """Turns a column of `found` kinds into ids; gives the new ones, as a Kinds message."""
         table: cython.pointer[Interner] = cython.address(self.kinds)
         if table.text.size > KIND_TABLE_BYTES:
-            self.first_id += table.count
-            empty_interner(table)
+            self.forget()
         new: Buffer = allocate(0)
         added: int64_t = 4 * found.count - known_ids.size
         memset(extend(known_ids, added), -1, added)
