@@ -9,6 +9,7 @@ from duckdb import DuckDBPyRelation
 
 from xcol.display.headlines import HEADERS, headline_cells
 from xcol.display.terminal import fetch, print_rows, print_table, say
+from xcol.display.titles import ALIVE, PEAKS, ROOFLINE, titled
 from xcol.display.values import counted, duration, percent, size
 from xcol.views.sql_text import literal
 
@@ -26,14 +27,11 @@ def sql(result: DuckDBPyRelation, limit: int) -> None:
 
 
 def info(result: DuckDBPyRelation, limit: int) -> None:
-    headers = {
-        "host": "host",
-        "event_count": "events",
-        "size_bytes": "file",
-        "began": "began (UTC)",
-        "capture_ps": "lasted",
-        "devices": "devices",
-    }
+    headers = titled(
+        "host event_count size_bytes began capture_ps devices",
+        size_bytes="file",
+        began="began (UTC)",
+    )
     for rows in _runs(fetch(result)):
         for row in rows:
             began = row["start_time_ns"] and datetime.fromtimestamp(
@@ -60,19 +58,13 @@ def info(result: DuckDBPyRelation, limit: int) -> None:
 def asked(result: DuckDBPyRelation, limit: int) -> None:
     say()
     for rows in _runs(fetch(result), "Asked for and used in run"):
-        print_rows(rows, {name: name for name in ("resource", "asked", "used", "detail")}, limit)
+        print_rows(rows, titled("resource asked used detail"), limit)
 
 
 def top(result: DuckDBPyRelation, limit: int) -> None:
-    headers = {
-        "name": "name",
-        "count": "count",
-        "self_ps": "self time",
-        "share": "share",
-        "self_ps_per_step": "per step",
-    }
-    by_device = {"self_ps_per_step_min": "min", "self_ps_per_step_max": "max"}
-    described = {name: name for name in ("scope", "source", "category", "module")}
+    headers = titled("name count self_ps share self_ps_per_step")
+    by_device = titled("self_ps_per_step_min self_ps_per_step_max")
+    described = titled("scope source category module")
     for rows in _runs(_leading(result, limit)):
         if all(row["name"] is None for row in rows):
             say("The trace records this for no op: that takes XLA's ops, and their HLO.", "dim")
@@ -81,14 +73,7 @@ def top(result: DuckDBPyRelation, limit: int) -> None:
 
 
 def steps(result: DuckDBPyRelation, limit: int) -> None:
-    headers = {
-        "step": "step",
-        "duration_ps": "duration",
-        "period_ps": "period",
-        "outlier": "",
-        "straggler": "straggler",
-        "straggler_wait_ps": "others wait",
-    }
+    headers = titled("step duration_ps period_ps outlier straggler straggler_wait_ps", outlier="")
     notable = result.select(
         """
         *,
@@ -116,19 +101,10 @@ def steps(result: DuckDBPyRelation, limit: int) -> None:
 
 
 def devices(result: DuckDBPyRelation, limit: int) -> None:
-    headers = {
-        "host": "host",
-        "device": "device",
-        "span_ps": "span",
-        "busy_ps": "busy",
-        "busy_share": "of span",
-        "idle_ps": "idle",
-        "idle_share": "of span",
-        "wait_ps": "waiting",
-        "collective_ps": "collectives",
-        "exposed_collective_ps": "exposed",
-        "exposed_share": "of span",
-    }
+    headers = titled(
+        "host device span_ps busy_ps busy_share idle_ps idle_share wait_ps collective_ps "
+        "exposed_collective_ps exposed_share"
+    )
     for rows in _runs(fetch(result)):
         print_rows(
             [row | {"device": row["device"].removeprefix("/device:")} for row in rows],
@@ -143,17 +119,8 @@ def devices(result: DuckDBPyRelation, limit: int) -> None:
 
 
 def memory(result: DuckDBPyRelation, limit: int) -> None:
-    headers = {
-        "host": "host",
-        "allocator": "allocator",
-        "peak_bytes": "peak",
-        "capacity_bytes": "capacity",
-        "peak_share": "share",
-        "peak_at_ps": "at",
-    }
-    alive = {"framework_op": "op", "shape": "shape", "count": "blocks", "size_bytes": "size"}
     for rows in _runs(fetch(result)):
-        print_rows(rows, headers, limit)
+        print_rows(rows, PEAKS, limit)
         for row in rows[:limit]:
             unseen = row["peak_bytes"] - row["alive_bytes"]
             say()
@@ -162,21 +129,11 @@ def memory(result: DuckDBPyRelation, limit: int) -> None:
                 f"{size(row['alive_bytes'])} from this capture"
                 + (f", and {size(unseen)} reserved or from before it." if unseen > 0 else ".")
             )
-            print_rows(row["alive"], alive, min(limit, ALIVE_ROWS))
+            print_rows(row["alive"], ALIVE, min(limit, ALIVE_ROWS))
 
 
 def roofline(result: DuckDBPyRelation, limit: int) -> None:
-    headers = {
-        "name": "name",
-        "count": "count",
-        "self_ps": "self time",
-        "flops_per_second": "rate",
-        "flops_share": "of peak",
-        "bandwidth_share": "of bandwidth",
-        "intensity": "FLOP/byte",
-        "bound": "bound",
-        "module": "module",
-    }
+    headers = titled("name count") | ROOFLINE | titled("module")
     for rows in _runs(_leading(result, limit)):
         print_rows(rows, headers, limit)
         for reason in sorted({row["reason"] for row in rows[:limit] if row["reason"]}):
@@ -201,7 +158,7 @@ def diff(result: DuckDBPyRelation, limit: int) -> None:
     say()
     print_rows(
         _named(rows),
-        headers | {name: name for name in ("scope", "source", "category", "shape")},
+        headers | titled("scope source category shape"),
         limit,
     )
     if not rows:

@@ -37,7 +37,7 @@ def map_ahead(
         while pending:
             yield pending.popleft().result()
     finally:
-        call_off(pending)
+        _call_off(pending)
 
 
 @contextmanager
@@ -49,9 +49,9 @@ def all_at_once(
     try:
         yield (future.result() for future in futures)
     finally:
-        call_off(futures)
+        _call_off(futures)
 
 
-def call_off(futures: Iterable[Future]) -> None:
+def _call_off(futures: Iterable[Future]) -> None:
     """None may still read a file once that is closed."""
     wait([future for future in futures if not future.cancel()])

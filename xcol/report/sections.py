@@ -1,5 +1,6 @@
 """A run's sections: for each, a plot and its table, or the reason why there is none."""
 
+from xcol.display.titles import ALIVE, PEAKS, ROOFLINE, titled
 from xcol.display.values import duration, percent
 from xcol.report import plots
 from xcol.report.parts import Section, clipped, cut_note, device_label, table
@@ -56,14 +57,7 @@ def _devices(run: Run) -> Section:
     if not run.devices:
         return Section(title, NO_DEVICE)
     rows = sorted(run.devices, key=lambda row: (row["host"], len(row["device"]), row["device"]))
-    columns = {
-        "span_ps": "span",
-        "busy_ps": "busy",
-        "idle_ps": "idle",
-        "wait_ps": "waiting",
-        "collective_ps": "collectives",
-        "exposed_collective_ps": "exposed",
-    }
+    columns = titled("span_ps busy_ps idle_ps wait_ps collective_ps exposed_collective_ps")
     named = [row | {"device": device_label(row, run.has_several_hosts)} for row in rows]
     return Section(
         title,
@@ -93,16 +87,7 @@ def _ops(run: Run) -> Section:
     title = "Top ops"
     if not run.ops:
         return Section(title, "There is no op to rank. xcol top --by event ranks the raw events.")
-    columns = {
-        "count": "count",
-        "self_ps": "self time",
-        "share": "share",
-        "self_ps_per_step": "per step",
-        "category": "category",
-        "scope": "scope",
-        "source": "source",
-        "module": "module",
-    }
+    columns = titled("count self_ps share self_ps_per_step category scope source module")
     bars = [
         _op_bar(op, op_title(op["name"], op["scope"]), op["category"] or "no category", columns)
         for op in run.ops
@@ -134,7 +119,7 @@ def _categories(run: Run) -> Section | None:
         return None
     if len(rows := run.categories) < 2:
         return None
-    columns = {"count": "count", "self_ps_per_step": "per step"}
+    columns = titled("count self_ps_per_step")
     return Section(
         "Op categories",
         "The time is spread over many ops, so here it is by their kind.",
@@ -170,20 +155,11 @@ def _memory(run: Run) -> Section:
         f"{row['host']} " * run.has_several_hosts + f"allocator {clipped(row['allocator'])}"
         for row in run.allocators
     ]
-    peaks = {
-        "host": "host",
-        "allocator": "allocator",
-        "peak_bytes": "peak",
-        "capacity_bytes": "capacity",
-        "peak_share": "share",
-        "peak_at_ps": "at",
-    }
-    tables = [table(run.allocators, peaks, "Peaks")]
+    tables = [table(run.allocators, PEAKS, "Peaks")]
     highest = run.allocators[0]
     if highest["alive"]:
-        alive = {"framework_op": "op", "shape": "shape", "count": "blocks", "size_bytes": "size"}
         tables.append(
-            table(highest["alive"], alive, "Largest allocations alive at the highest peak")
+            table(highest["alive"], ALIVE, "Largest allocations alive at the highest peak")
         )
     return Section(
         title,
@@ -200,14 +176,6 @@ def _roofline(run: Run) -> Section:
         return Section(title, "The trace records no FLOPs for its ops, as only TPU captures do.")
     if not run.roofline:
         return Section(title, "No op has FLOPs, bytes accessed and a time of its own on record.")
-    columns = {
-        "self_ps": "self time",
-        "flops_per_second": "rate",
-        "flops_share": "of peak",
-        "bandwidth_share": "of bandwidth",
-        "intensity": "FLOP/byte",
-        "bound": "bound",
-    }
     notes = cut_note(len(run.roofline), run.roofline[0]["total_rows"], "ops", "xcol roofline")
     notes.append(
         "The slope is that of main memory, so an op that works in faster memory can lie above it."
@@ -217,8 +185,8 @@ def _roofline(run: Run) -> Section:
     return Section(
         title,
         "Each dot is an op with FLOPs, sized by its time. The nearer the roof, the less to gain.",
-        plots.roofline(run.roofline, run.roof, columns),
-        [table(run.roofline[:10], {"name": "op"} | columns, "The costliest of these ops")],
+        plots.roofline(run.roofline, run.roof, ROOFLINE),
+        [table(run.roofline[:10], {"name": "op"} | ROOFLINE, "The costliest of these ops")],
         notes,
     )
 
@@ -229,20 +197,13 @@ def _asked(run: Run) -> Section | None:
     return Section(
         "Asked for and used",
         "What the attached files ask for, beside what the traces show.",
-        tables=[
-            table(rows, {name: name for name in ("resource", "asked", "used", "detail", "file")})
-        ],
+        tables=[table(rows, titled("resource asked used detail file"))],
         notes=cut_note(len(rows), rows[0]["total_rows"], "rows", "the view asked_and_used"),
     )
 
 
 def _traces(run: Run) -> Section:
-    columns = {
-        "host": "host",
-        "event_count": "events",
-        "capture_ps": "lasted",
-        "size_bytes": "file",
-    }
+    columns = titled("host event_count capture_ps size_bytes", size_bytes="file")
     return Section(
         "Traces",
         "The files that this run is made of.",

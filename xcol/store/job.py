@@ -9,7 +9,6 @@ from threading import Event
 from typing import Any, NamedTuple
 
 from xcol.decode.opening import open_decoder, skimming_first
-from xcol.decode.threads import call_off
 from xcol.errors import XcolError, naming
 from xcol.sources.content import Content, open_content
 from xcol.sources.discover import TraceFile
@@ -41,10 +40,7 @@ def _convert(job: Job, pool: Executor, threads: int, progress: Progress) -> Stor
     with open_content(job.trace) as content:
         content.packed.checkpoint = content.plain.checkpoint = lambda: progress(0)
         digest = pool.submit(content.packed.digest)
-        try:
-            return skimming_first(partial(_attempt, job, content, digest, pool, threads, progress))
-        finally:
-            call_off([digest])
+        return skimming_first(partial(_attempt, job, content, digest, pool, threads, progress))
 
 
 def _attempt(
