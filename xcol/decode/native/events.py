@@ -14,6 +14,7 @@ from xcol.decode.native.window import Window
 from xcol.decode.native.wire import (
     Cursor,
     MalformedError,
+    cursor_over,
     read_delimited,
     read_varint,
     skip_field,
@@ -82,7 +83,7 @@ class Batch(Rows):
         first: int32_t = self.count
         wanted: int64_t = 1
         most: int64_t = limits.MESSAGE_BYTES
-        piece = cython.declare(Cursor)
+        piece: Cursor = cursor_over(cython.NULL, 0)
         with cython.nogil:
             while at < end:
                 window.show(cython.address(piece), at, wanted, end)

@@ -19,6 +19,7 @@ from xcol.decode.native.wire import (
     MAX_VARINT_BYTES,
     Cursor,
     MalformedError,
+    cursor_over,
     read_delimited,
     read_varint,
     skip_field,
@@ -201,7 +202,7 @@ class Outliner:
         self, message: Span, child_tag: int64_t, bulk_tag: int64_t, other_bulk_tag: int64_t
     ) -> cython.int:
         children: cython.pointer[Vector] = cython.address(self.children.vector)
-        cursor = cython.declare(Cursor)
+        cursor: Cursor = cursor_over(cython.NULL, 0)
         at: int64_t = message.start
         self.run.count = 0
         self.close_run()
@@ -245,7 +246,7 @@ class Outliner:
         """Adds runs a little shorter than the `full` one before `at`; gives where they end."""
         stride: int64_t = min(full.end - full.start, self.run_bytes) * 7 // 8
         latest: int64_t = full.last_offset
-        cursor = cython.declare(Cursor)
+        cursor: Cursor = cursor_over(cython.NULL, 0)
         while at + stride < end:
             self.window.show(cython.address(cursor), at + stride, self.window.usual_size, end)
             cut: Cut = find_cut(cursor)
@@ -268,7 +269,7 @@ class Outliner:
         header: cython.pointer[int64_t],
     ) -> int64_t:
         """The size of the field at `at`; also its tag, and the size of all but its payload."""
-        cursor = cython.declare(Cursor)
+        cursor: Cursor = cursor_over(cython.NULL, 0)
         self.window.show(cython.address(cursor), at, 2 * MAX_VARINT_BYTES, end)
         begin: cython.p_const_uchar = cursor.at
         tag[0] = read_varint(cython.address(cursor))
