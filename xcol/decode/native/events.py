@@ -6,6 +6,7 @@ from cython.cimports.libc.string import memset
 
 from xcol import limits
 from xcol.decode.native.finder import KindFinder, LineContext, setting_of
+from xcol.decode.native.intern import Interner
 from xcol.decode.native.kinds import KindTable
 from xcol.decode.native.memory import Buffer, Vector, allocate, enlarge, point_at
 from xcol.decode.native.patterns import Number, Pattern
@@ -19,7 +20,7 @@ from xcol.decode.native.wire import (
     read_varint,
     skip_field,
 )
-from xcol.decode.native.xevent import Head, next_stat, read_head
+from xcol.decode.native.xevent import Head, holds_only_stats, next_stat, read_head
 from xcol.errors import TraceError
 from xcol.generated.fields import XLINE_EVENTS
 
@@ -120,13 +121,13 @@ class Batch(Rows):
         `miscount` is how many more events precede the batch than its runs were told.
         """
         ids: cython.pointer[Vector] = cython.address(self.finder.trace_ids)
-        new: Buffer = table.adopt(
-            cython.address(self.finder.kinds), ids, self.columns.kind, self.count
-        )
-        trace_ids = cython.cast(cython.pointer[int32_t], ids.data)
+        new: Buffer = allocate(0)
         kinds: cython.pointer[int32_t] = self.numbers.kind
         index: int64_t
         with cython.nogil:
+            found: cython.pointer[Interner] = cython.address(self.finder.kinds)
+            table.adopt(found, ids, self.columns.kind, self.count, cython.address(new.vector))
+            trace_ids = cython.cast(cython.pointer[int32_t], ids.data)
             for index in range(self.number_count):
                 kinds[index] = trace_ids[kinds[index]]
             if miscount:
@@ -170,7 +171,8 @@ class Batch(Rows):
             stats: Cursor = read_delimited(cython.address(piece))
             head: Head = read_head(cython.address(stats))
             # Even in a usual run, a head comes back empty if the bytes after it look like more.
-            if not with_stats and (not is_usual or head.data_tag == 0):
+            is_vouched: cython.bint = is_usual and head.data_tag != 0
+            if not with_stats and not is_vouched and not holds_only_stats(stats):
                 while next_stat(cython.address(stats), cython.address(head)):
                     read_delimited(cython.address(stats))
             if cython.unlikely(piece.failed or stats.failed or row == self.capacity):

@@ -21,7 +21,7 @@ from xcol.decode.native.intern import (
     mix,
     words_of,
 )
-from xcol.decode.native.memory import Buffer, Vector, allocate, append, extend, reserve
+from xcol.decode.native.memory import Vector, append, extend, reserve
 from xcol.decode.native.wire import LENGTH_DELIMITED, MAX_VARINT_BYTES, word_at
 from xcol.generated.fields import (
     KIND_HAS_OFFSET,
@@ -163,35 +163,43 @@ class KindTable:
 
     def forget(self) -> None:
         """Later kinds get new ids. Each has one line, so that is no loss once the line is over."""
+        self.start_afresh()
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def start_afresh(self) -> cython.void:
         self.first_id += self.kinds.count
         empty_interner(cython.address(self.kinds))
 
     @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
     def adopt(
         self,
         found: cython.pointer[Interner],
         known_ids: cython.pointer[Vector],
         column: cython.pointer[int32_t],
         count: int32_t,
-    ) -> Buffer:
-        """Turns a column of `found` kinds into ids; gives the new ones, as a Kinds message."""
+        new: cython.pointer[Vector],
+    ) -> cython.int:
+        """Turns a column of `found` kinds into ids; writes the new ones, as a Kinds message."""
         table: cython.pointer[Interner] = cython.address(self.kinds)
         if table.text.size > KIND_TABLE_BYTES:
-            self.forget()
-        new: Buffer = allocate(0)
+            self.start_afresh()
         added: int64_t = 4 * found.count - known_ids.size
         memset(extend(known_ids, added), -1, added)
         ids = cython.cast(cython.pointer[int32_t], known_ids.data)
+        first_id: int32_t = self.first_id
         row: int32_t
-        with cython.nogil:
-            for row in range(count):
-                number: int32_t = column[row]
-                if cython.unlikely(ids[number] < self.first_id):
-                    key: cython.pointer[Key] = key_at(found, number)
-                    words: cython.pointer[uint64_t] = words_of(found, key)
-                    known: int32_t = table.count
-                    ids[number] = self.first_id + intern(table, words, key.size, key.hash)
-                    if table.count > known:
-                        write_kind(cython.address(new.vector), ids[number], words, key.size)
-                column[row] = ids[number]
-        return new
+        for row in range(count):
+            number: int32_t = column[row]
+            if cython.unlikely(ids[number] < first_id):
+                key: cython.pointer[Key] = key_at(found, number)
+                words: cython.pointer[uint64_t] = words_of(found, key)
+                known: int32_t = table.count
+                ids[number] = first_id + intern(table, words, key.size, key.hash)
+                if table.count > known:
+                    write_kind(new, ids[number], words, key.size)
+            column[row] = ids[number]
+        return 0

@@ -185,17 +185,16 @@ class Rows:
         index: cython.int
         buffer: Buffer
         pointers = cython.cast(cython.pointer[cython.p_uchar], cython.address(self.columns))
-        with cython.nogil:
-            while row < self.count:
-                start: int64_t = row + 1
-                row = start
-                while row < self.count and not self.columns.flags[row] & HELD_BACK:
-                    row += 1
-                for index in range(COLUMN_COUNT):
-                    width: int64_t = WIDTHS[index]
-                    column: cython.p_uchar = pointers[index]
-                    memmove(column + width * kept, column + width * start, width * (row - start))
-                kept += row - start
+        while row < self.count:
+            start: int64_t = row + 1
+            row = start
+            while row < self.count and not self.columns.flags[row] & HELD_BACK:
+                row += 1
+            for index in range(COLUMN_COUNT):
+                width: int64_t = WIDTHS[index]
+                column: cython.p_uchar = pointers[index]
+                memmove(column + width * kept, column + width * start, width * (row - start))
+            kept += row - start
         for index, buffer in enumerate(self.buffers.values()):
             buffer.vector.size = WIDTHS[index] * kept
             for row in range(added):
