@@ -46,9 +46,14 @@ def totalled_by_event(trace: TraceFile) -> "Dataset":
 
         @cache
         def opening() -> "Future[Dataset]":
+            from xcol.dataset import Dataset
+
+            dataset = Dataset([stored], [])
+            catalog = dataset.catalog()
+            # Connecting holds no GIL, so pyarrow loads beside it.
+            connecting = pool.submit(lambda: catalog.connection)
             import_module("xcol.decode.trace")
-            # DuckDB takes as long to start as the events take to decode.
-            return pool.submit(_dataset_over, stored, batches)
+            return pool.submit(_define_views, dataset, batches, connecting)
 
         def decode(skim: bool) -> None:
             decoder = open_decoder(content, pool, threads, opening, skim=skim)
@@ -61,11 +66,9 @@ def totalled_by_event(trace: TraceFile) -> "Dataset":
         return opening().result()
 
 
-def _dataset_over(stored: StoredTrace, batches: Batches) -> "Dataset":
-    from xcol.dataset import Dataset
-
-    dataset = Dataset([stored], [])
-    key = stored.manifest["trace"]
+def _define_views(dataset: "Dataset", batches: Batches, connecting: Future) -> "Dataset":
+    connecting.result()
+    (key,) = dataset.stored
     for name in VIEWS:
         dataset.catalog().define_rows(name, key, _schema_of(name), batches[name])
     return dataset
