@@ -41,7 +41,7 @@ def totalled_by_event(trace: TraceFile) -> "Dataset":
     with (
         naming(trace.label),
         open_content(trace) as content,
-        ThreadPoolExecutor(threads + 1) as pool,
+        ThreadPoolExecutor(max(threads - 1, 1)) as pool,  # this thread decodes too
     ):
 
         @cache

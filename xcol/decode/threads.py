@@ -28,16 +28,34 @@ def thread_count(threads: int | None) -> int:
 def map_ahead(
     pool: Executor, function: Callable[[Item], Result], items: Iterable[Item], ahead: int
 ) -> Generator[Result]:
-    pending: deque[Future[Result]] = deque()
+    """While the next result is not there, this thread takes on an item that no other has begun."""
+    pending: deque[tuple[Item, Future[Result]]] = deque()
+
+    def next_result() -> Result:
+        for place, (item, future) in enumerate(pending):
+            if not pending[0][1].done() and future.cancel():
+                pending[place] = item, _worked_out(function, item)
+                break
+        return pending.popleft()[1].result()
+
     try:
         for item in items:
-            pending.append(pool.submit(function, item))
+            pending.append((item, pool.submit(function, item)))
             if len(pending) > ahead:
-                yield pending.popleft().result()
+                yield next_result()
         while pending:
-            yield pending.popleft().result()
+            yield next_result()
     finally:
-        _call_off(pending)
+        _call_off(future for _, future in pending)
+
+
+def _worked_out(function: Callable[[Item], Result], item: Item) -> Future[Result]:
+    future: Future[Result] = Future()
+    try:
+        future.set_result(function(item))
+    except Exception as error:  # an earlier item's must be raised first
+        future.set_exception(error)
+    return future
 
 
 @contextmanager
