@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
     from xcol.dataset import Dataset
     from xcol.decode.trace import Output
+    from xcol.views.catalog import Catalog
 
 # Those that a total by event reads, and the message of their rows.
 VIEWS = {f"_{name}": TABLES[name] for name in ("planes", "lines", "event_metadata", "kinds")}
@@ -49,11 +50,10 @@ def totalled_by_event(trace: TraceFile) -> "Dataset":
             from xcol.dataset import Dataset
 
             dataset = Dataset([stored], [])
-            catalog = dataset.catalog()
             # Connecting holds no GIL, so pyarrow loads beside it.
-            connecting = pool.submit(lambda: catalog.connection)
+            opened = pool.submit(_define_views, dataset, dataset.catalog(), batches)
             import_module("xcol.decode.trace")
-            return pool.submit(_define_views, dataset, batches, connecting)
+            return opened
 
         def decode(skim: bool) -> None:
             decoder = open_decoder(content, pool, threads, opening, skim=skim)
@@ -66,11 +66,11 @@ def totalled_by_event(trace: TraceFile) -> "Dataset":
         return opening().result()
 
 
-def _define_views(dataset: "Dataset", batches: Batches, connecting: Future) -> "Dataset":
-    connecting.result()
+def _define_views(dataset: "Dataset", catalog: "Catalog", batches: Batches) -> "Dataset":
+    catalog.connect()
     (key,) = dataset.stored
     for name in VIEWS:
-        dataset.catalog().define_rows(name, key, _schema_of(name), batches[name])
+        catalog.define_rows(name, key, _schema_of(name), batches[name])
     return dataset
 
 

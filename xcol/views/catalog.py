@@ -63,6 +63,10 @@ class Catalog:
     def connection(self) -> duckdb.DuckDBPyConnection:
         return self._database.connection
 
+    def connect(self) -> None:
+        """Starts DuckDB now, rather than with the first query."""
+        _ = self.connection
+
     def close(self) -> None:
         self._database.close()
         self._cache.close()

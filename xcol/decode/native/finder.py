@@ -20,7 +20,7 @@ from xcol.decode.native.patterns import (
     fits,
 )
 from xcol.decode.native.rows import HAS_DEVICE_CLOCK, IS_AGGREGATE, IS_OP
-from xcol.decode.native.wire import LENGTH_DELIMITED, Cursor, cursor_over
+from xcol.decode.native.wire import LENGTH_DELIMITED, Cursor, cursor_over, read_delimited
 from xcol.decode.native.xevent import Head, StatValue, next_stat, read_stat
 from xcol.generated.fields import (
     XEVENT_NUM_OCCURRENCES,
@@ -44,6 +44,7 @@ MARKED_OPS: Final = 2
 SLOT_COUNT: Final = 1 << 15
 # Past this a finder starts afresh, as stats that never repeat would fill any table.
 FINDER_BYTES: Final = 4 << 20
+LONG_EVENT_BYTES: Final = 1 << 16
 
 
 @cython.final
@@ -93,6 +94,20 @@ def setting_of(head: Head, line: LineContext) -> uint64_t:
 @cython.exceptval(check=False)
 def slot_after(kind: uint64_t, metadata_id: uint64_t) -> uint64_t:
     return (kind * 40503 + metadata_id) % SLOT_COUNT
+
+
+@cython.cfunc
+@cython.nogil
+def check_stat_count(event: Cursor) -> cython.int:
+    """Before they are parsed, as each then takes ten times its bytes."""
+    unused: Head = Head(0, 0, 0, 0)
+    count: int64_t = 0
+    while next_stat(cython.address(event), cython.address(unused)):
+        read_delimited(cython.address(event))
+        count += 1
+    with cython.gil:
+        check_value_count(count)
+    return 0
 
 
 @cython.final
@@ -189,6 +204,8 @@ class KindFinder:
     ) -> int64_t:
         """Reads the rest of an event. Gives the offset of its pattern, or 0 if it is no event."""
         rest: Cursor = cursor_over(at, end - at)
+        if cython.unlikely(end - at > LONG_EVENT_BYTES):
+            check_stat_count(rest)
         pattern: Pattern = Pattern(head.metadata_id, setting_of(head[0], line), 0, 0, 0, 0, 0, 0)
         key: cython.pointer[Vector] = cython.address(self.key)
         key.size = self.numbers.size = self.blanks.size = 0
@@ -225,9 +242,6 @@ class KindFinder:
             if stat.tag & 7 == LENGTH_DELIMITED:
                 hashed = add_text(key, stat.span.at, stat.bits, hashed)
             position += 1
-            if cython.unlikely(position & 0xFFFF == 0):
-                with cython.gil:
-                    check_value_count(position)
         if rest.failed:
             return 0
         pattern.flags = self.flags_of(head[0], roles, line)
