@@ -8,22 +8,14 @@ WITH op AS (
     FROM _counted_ops
     WHERE is_device_op AND start_ps IS NOT NULL
 ),
--- What each op adds to the union of each set that it is in.
-added AS (
+-- How far the earlier ops of each set reach.
+reach AS (
     SELECT
-        device_no,
-        _newly_covered(start_ps, end_ps, true, max(end_ps) OVER earlier) AS busy,
-        _newly_covered(start_ps, end_ps, is_wait, max(if(is_wait, end_ps, NULL)) OVER earlier)
-            AS wait,
-        _newly_covered(
-            start_ps, end_ps, is_collective, max(if(is_collective, end_ps, NULL)) OVER earlier
-        ) AS collective,
-        _newly_covered(start_ps, end_ps, can_hide, max(if(can_hide, end_ps, NULL)) OVER earlier)
-            AS hiding,
-        _newly_covered(
-            start_ps, end_ps, can_hide OR is_collective,
-            max(if(can_hide OR is_collective, end_ps, NULL)) OVER earlier
-        ) AS either
+        *,
+        max(end_ps) OVER earlier AS any_to,
+        max(end_ps) FILTER (is_wait) OVER earlier AS wait_to,
+        max(end_ps) FILTER (is_collective) OVER earlier AS collective_to,
+        max(end_ps) FILTER (can_hide) OVER earlier AS hiding_to
     FROM op
     WINDOW earlier AS (
         PARTITION BY device_no ORDER BY start_ps ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
@@ -32,12 +24,17 @@ added AS (
 total AS (
     SELECT
         device_no,
-        sum(busy)::BIGINT AS busy_ps,
-        sum(wait)::BIGINT AS wait_ps,
-        sum(collective)::BIGINT AS collective_ps,
+        sum(_newly_covered(start_ps, end_ps, true, any_to))::BIGINT AS busy_ps,
+        sum(_newly_covered(start_ps, end_ps, is_wait, wait_to))::BIGINT AS wait_ps,
+        sum(_newly_covered(start_ps, end_ps, is_collective, collective_to))::BIGINT AS collective_ps,
         -- What the collectives add to the ops that could hide them.
-        sum(either - hiding)::BIGINT AS exposed_ps
-    FROM added
+        sum(
+            _newly_covered(
+                start_ps, end_ps, can_hide OR is_collective, greatest(hiding_to, collective_to)
+            )
+            - _newly_covered(start_ps, end_ps, can_hide, hiding_to)
+        )::BIGINT AS exposed_ps
+    FROM reach
     GROUP BY ALL
 )
 SELECT
