@@ -161,3 +161,10 @@ def test_names_are_unique_and_do_not_depend_on_order(files, random):
     assert len(set(named.values())) == len(files)
     random.shuffle(manifests)
     assert name_traces(manifests) == named
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_filter_may_be_a_generator(save):
+    paths = [save(f"{run}/a.xplane.pb", space(tpu(xla_ops(tpu_op("f", 0, 5))))) for run in "xy"]
+    chosen = xcol.open(paths).top(run=(run for run in "x"))
+    assert chosen.select("run, self_ps").fetchall() == [("x", 5)]

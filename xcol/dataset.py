@@ -112,7 +112,7 @@ class Dataset:
         for side, run in ((self, base_run), (_opened(new), new_run)):
             narrowed = filters | Filters(run=run) if run else filters
             catalogs.append(side.catalog(**narrowed))
-            side.warn_of_losses(**narrowed)
+            side.warn_of_losses(catalogs[-1])
         return Comparison(*catalogs)
 
     def report(
@@ -195,13 +195,13 @@ class Dataset:
             return None
         return ascii((manifests, attachment_versions(self.folders)))
 
-    def warn_of_losses(self, **filters: Unpack[Filters]) -> None:
-        """Names the traces whose totals are too low."""
+    def warn_of_losses(self, catalog: Catalog) -> None:
+        """Names the traces of one of its catalogs whose totals are too low."""
         # Most have no sign of one, and are spared the query.
         signs = "errors", "warnings", "planes_with_drops", "truncated_at"
         if any(trace.manifest[sign] for trace in self.stored.values() for sign in signs):
             query = "SELECT path, code, message FROM _losses JOIN _traces USING (trace)"
-            for path, code, message in self.catalog(**filters).rows(f"{query} ORDER BY ALL"):
+            for path, code, message in catalog.rows(f"{query} ORDER BY ALL"):
                 warn(f"{path}: totals are too low ({code}): {message}.")
 
     def _tables(self, keys: list[str]) -> dict[str, Lazy]:
@@ -220,10 +220,10 @@ class Dataset:
         table = catalog.keep_rows(query)
         if not self.stored:
             warn("the dataset holds no trace yet. Convert some into it.")
-        self.warn_of_losses(**filters)
-        keys = selection.choose_traces(self.names, filters.get("run"), filters.get("host"))
-        answered = {run for (run,) in catalog.rows(f"SELECT DISTINCT run FROM {table}")}
-        for run in sorted({self.names[key][0] for key in keys} - answered):
+        self.warn_of_losses(catalog)
+        for (run,) in catalog.rows(
+            f"SELECT run FROM _traces EXCEPT SELECT run FROM {table} ORDER BY run"
+        ):
             narrowed = (
                 " (with these filters)" if filters.get("device") or filters.get("steps") else ""
             )

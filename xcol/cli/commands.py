@@ -52,7 +52,7 @@ def convert(arguments: Namespace) -> None:
 def sql(arguments: Namespace) -> None:
     dataset = _open(arguments.source)
     catalog = dataset.catalog(**_filters(arguments))
-    dataset.warn_of_losses(**_filters(arguments))
+    dataset.warn_of_losses(catalog)
 
     def run(query: str) -> None:
         with interruptible_queries():

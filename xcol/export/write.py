@@ -41,7 +41,7 @@ def export_slice(
         scratch = Dataset(list(dataset.stored.values()), dataset.folders)
         with closing(scratch), query_errors(), naming(str(target)):
             catalog = scratch.catalog(**filters)
-            scratch.warn_of_losses(**filters)
+            scratch.warn_of_losses(catalog)
             workspace, choice = choose_events(catalog, bounds, plane, where, memory_mib)
             if name.endswith(".pb"):
                 from xcol.export.xplane import xplane_trace

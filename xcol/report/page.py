@@ -34,7 +34,7 @@ def write_report(dataset: Dataset, output: StrPath, base: Dataset | None, filter
     if not dataset.stored:
         raise XcolError("the dataset holds no trace to report on. Convert some into it first.")
     catalog = dataset.catalog(**filters)
-    dataset.warn_of_losses(**filters)
+    dataset.warn_of_losses(catalog)
     names = [name for (name,) in catalog.rows("SELECT DISTINCT run FROM _traces ORDER BY run")]
     with query_errors():
         runs = [_chapter(dataset, Run(catalog, name), base, filters) for name in names[:MAX_RUNS]]
