@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import xcol
+from tests.builders import space, tpu, tpu_op, xla_ops
 from tests.test_discovery import trace
 from xcol.store.runs import name_traces
 
