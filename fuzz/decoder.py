@@ -71,7 +71,7 @@ def decode(data, with_stats=True):
         ExitStack() as files,
     ):
         content = Content(SharedFile(io.BytesIO(data)), files)
-        return skimming_first(attempt)
+        return skimming_first(content, attempt)
 
 
 def check(data):

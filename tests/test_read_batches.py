@@ -141,3 +141,7 @@ def test_damage_further_on_fails_as_it_is_reached(save):
         reader = xcol.read_batches(path, threads=1)
         with pytest.raises(xcol.XcolError, match=r"host\.xplane\.pb is damaged"):
             reader.read_all()
+
+
+def test_the_columns_are_read_once():
+    assert xcol.read_batches(LONG, iter(["name"])).read_all().column_names == ["name"]

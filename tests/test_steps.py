@@ -19,6 +19,7 @@ from tests.builders import (
     xla_ops,
 )
 from tests.conftest import records
+from xcol.answers.selection import answer_definitions
 from xcol.views import library
 
 STEPS = "SELECT step, start_ps, duration_ps, period_ps FROM steps ORDER BY step"
@@ -264,7 +265,7 @@ def test_time_per_step_leaves_out_warm_up_but_not_work_between_steps():
 
 def test_a_part_that_is_skipped_declares_its_true_columns():
     catalog = xcol.open(space(host())).catalog()
-    parts = map(library.read, library.paths("parts").values())
+    parts = (read() for read in (library.from_folder("parts") | answer_definitions()).values())
     conditional = [part for part in parts if part.condition]
     assert conditional
     for part in conditional:

@@ -1,9 +1,8 @@
 """Events straight from a trace as Arrow batches, with nothing written."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from importlib import import_module
+from functools import cache
 from itertools import chain, islice
 from typing import TYPE_CHECKING
 
@@ -16,11 +15,9 @@ from xcol.sources.discover import Source, TraceFile, discover
 if TYPE_CHECKING:
     import pyarrow as pa
 
-Columns = Sequence[str] | None
-
 
 def read_batches(
-    source: Source, columns: Columns = None, *, threads: int | None = None
+    source: Source, columns: Sequence[str] | None = None, *, threads: int | None = None
 ) -> "pa.RecordBatchReader":
     """The events of one trace, a timeline at a time.
 
@@ -28,13 +25,18 @@ def read_batches(
     the columns a long one may come in nesting order, and an event that outlasts its batch comes in
     a later one. Dropping the reader stops its threads and closes the file.
     """
-    batches = _batches(_only_trace(source), columns, thread_count(threads))
+
+    @cache
+    def schema() -> "pa.Schema":
+        from xcol.event_columns import schema_for
+
+        return schema_for(columns)
+
+    batches = _batches(_only_trace(source), schema, thread_count(threads))
     first = list(islice(batches, 1))  # so that a bad file fails here, and not on first use
     import pyarrow as pa
 
-    from xcol.event_columns import schema_for
-
-    return pa.RecordBatchReader.from_batches(schema_for(columns), chain(first, batches))
+    return pa.RecordBatchReader.from_batches(schema(), chain(first, batches))
 
 
 def _only_trace(source: Source) -> TraceFile:
@@ -49,10 +51,12 @@ def _only_trace(source: Source) -> TraceFile:
     return traces[0]
 
 
-def _batches(trace: TraceFile, columns: Columns, threads: int) -> "Generator[pa.RecordBatch]":
-    load = partial(import_module, "xcol.event_columns")
+def _batches(
+    trace: TraceFile, schema: Callable[[], "pa.Schema"], threads: int
+) -> "Generator[pa.RecordBatch]":
+    """`schema` imports pyarrow, so it is first called during the first pass."""
     with naming(trace.label), open_content(trace) as content, ThreadPoolExecutor(threads) as pool:
-        decoder = open_decoder(content, pool, threads, load)
-        from xcol.event_columns import event_batches, schema_for
+        decoder = open_decoder(content, pool, threads, schema)
+        from xcol.event_columns import event_batches
 
-        yield from event_batches(decoder, schema_for(columns), pool, threads)
+        yield from event_batches(decoder, schema(), pool, threads)

@@ -169,8 +169,6 @@ class Dataset:
         chosen = (*keys, *device, steps if steps is None else selection.step_bounds(steps))
         if chosen not in self._catalogs:
             definitions = self._tables(keys) | selection.answer_definitions()
-            if len({self.names[key][0] for key in keys}) == len(keys):
-                definitions |= selection.SINGLE_HOST_DEFINITIONS
             if device:
                 whole = self.catalog(run=filters.get("run"), host=filters.get("host"))
                 definitions |= selection.device_definitions(selection.choose_planes(whole, device))

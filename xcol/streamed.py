@@ -62,7 +62,7 @@ def totalled_by_event(trace: TraceFile) -> "Dataset":
                     batches[name].extend(gathered)
             stored.manifest.update(decoder.summary())
 
-        skimming_first(decode)
+        skimming_first(content, decode)
         return opening().result()
 
 

@@ -7,25 +7,13 @@ from typing import TYPE_CHECKING, TypedDict
 
 from xcol.errors import XcolError
 from xcol.views.library import Definition, Lazy, from_folder
-from xcol.views.sql_text import empty_table, literal_list
+from xcol.views.sql_text import literal_list
 
 if TYPE_CHECKING:
     from xcol.views.catalog import Catalog
 
 Names = str | Iterable[str] | None
 StepRange = str | int | range | slice | tuple[int | None, int | None] | None
-
-
-# With one host a run there is no straggler, and looking for one would take a scan of all ops.
-STRAGGLER_COLUMNS = {
-    "run": "VARCHAR",
-    "run_step": "BIGINT",
-    "straggler": "VARCHAR",
-    "straggler_wait_ps": "BIGINT",
-}
-SINGLE_HOST_DEFINITIONS: dict[str, Lazy] = {
-    "_stragglers": lambda: Definition(empty_table(STRAGGLER_COLUMNS))
-}
 
 
 class Filters(TypedDict, total=False):

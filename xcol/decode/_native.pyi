@@ -21,6 +21,7 @@ DEVICE_DURATION: int
 NO_OPS: int
 ALL_OPS: int
 MARKED_OPS: int
+RUNS_WORTH_SKIMMING: int
 COLUMNS: dict[str, int]
 
 class MalformedError(Exception): ...

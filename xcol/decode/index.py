@@ -69,6 +69,11 @@ def read_run(file: SharedFile, run: Run) -> _native.Buffer:
     return buffer
 
 
+def may_skim(content: Content) -> bool:
+    # The lines of Riegeli records go on from one another, which rules out guessed counts.
+    return not content.is_riegeli and content.plain.size > _native.RUNS_WORTH_SKIMMING * BATCH_BYTES
+
+
 def index_trace(
     content: Content,
     pool: Executor,
@@ -109,8 +114,7 @@ def index_trace(
         shares = _shares(line_spans, threads)
 
         def outline(share: list[Span]) -> list:
-            # The lines of Riegeli records go on from one another, which rules out guessed counts.
-            return _outliner(content, skim and not content.is_riegeli).lines(share)
+            return _outliner(content, skim).lines(share)
 
         with all_at_once(pool, outline, shares) as outlined:
             meanwhile()

@@ -5,7 +5,7 @@ from concurrent.futures import Executor
 from contextlib import suppress
 from typing import TYPE_CHECKING, TypeVar
 
-from xcol.decode.index import WrongGuessError, index_trace
+from xcol.decode.index import WrongGuessError, index_trace, may_skim
 from xcol.errors import TraceError
 from xcol.sources.content import Content
 
@@ -30,9 +30,10 @@ def open_decoder(
     return TraceDecoder(content, index)
 
 
-def skimming_first(attempt: Callable[[bool], Result]) -> Result:
+def skimming_first(content: Content, attempt: Callable[[bool], Result]) -> Result:
     """Runs work that can start over. `attempt` is told whether its first pass may skim."""
-    # An error may come of a wrong guess too, so only that of the second attempt counts.
-    with suppress(WrongGuessError, TraceError):
-        return attempt(True)
+    if may_skim(content):
+        # An error may come of a wrong guess too, so only that of the second attempt counts.
+        with suppress(WrongGuessError, TraceError):
+            return attempt(True)
     return attempt(False)

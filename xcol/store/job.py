@@ -40,7 +40,8 @@ def _convert(job: Job, pool: Executor, threads: int, progress: Progress) -> Stor
     with open_content(job.trace) as content:
         content.packed.checkpoint = content.plain.checkpoint = lambda: progress(0)
         digest = pool.submit(content.packed.digest)
-        return skimming_first(partial(_attempt, job, content, digest, pool, threads, progress))
+        attempt = partial(_attempt, job, content, digest, pool, threads, progress)
+        return skimming_first(content, attempt)
 
 
 def _attempt(

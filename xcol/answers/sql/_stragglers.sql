@@ -1,5 +1,7 @@
 -- One row for each step in which one host keeps the others waiting: the host with the least time
 -- in its collectives, if that is less by more than their usual spread and 5% of the step.
+-- only if: SELECT run FROM _traces GROUP BY run HAVING count(*) > 1
+-- columns: run VARCHAR, run_step BIGINT, straggler VARCHAR, straggler_wait_ps BIGINT
 WITH shared_run AS (
     SELECT trace FROM _traces QUALIFY count(*) OVER (PARTITION BY run) > 1
 ),

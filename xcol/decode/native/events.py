@@ -20,7 +20,7 @@ from xcol.decode.native.wire import (
     read_varint,
     skip_field,
 )
-from xcol.decode.native.xevent import Head, holds_only_stats, next_stat, read_head
+from xcol.decode.native.xevent import Head, pass_stats, read_head
 from xcol.errors import TraceError
 from xcol.generated.fields import XLINE_EVENTS
 
@@ -171,10 +171,8 @@ class Batch(Rows):
             stats: Cursor = read_delimited(cython.address(piece))
             head: Head = read_head(cython.address(stats))
             # Even in a usual run, a head comes back empty if the bytes after it look like more.
-            is_vouched: cython.bint = is_usual and head.data_tag != 0
-            if not with_stats and not is_vouched and not holds_only_stats(stats):
-                while next_stat(cython.address(stats), cython.address(head)):
-                    read_delimited(cython.address(stats))
+            if not with_stats and (not is_usual or head.data_tag == 0):
+                pass_stats(cython.address(stats), cython.address(head))
             if cython.unlikely(piece.failed or stats.failed or row == self.capacity):
                 piece.failed = True
                 break

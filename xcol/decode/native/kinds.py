@@ -22,7 +22,7 @@ from xcol.decode.native.intern import (
     words_of,
 )
 from xcol.decode.native.memory import Vector, append, extend, reserve
-from xcol.decode.native.wire import LENGTH_DELIMITED, MAX_VARINT_BYTES, word_at
+from xcol.decode.native.wire import LENGTH_DELIMITED, MAX_VARINT_BYTES, low_bytes, word_at
 from xcol.generated.fields import (
     KIND_HAS_OFFSET,
     KIND_IS_OP,
@@ -66,7 +66,7 @@ def add_text(
     for at in range(0, size, 8):
         word: uint64_t = word_at(text + at)
         if size - at < 8:
-            word &= (cython.cast(uint64_t, 1) << 8 * (size - at)) - 1
+            word &= low_bytes(size - at)
         words[at >> 3] = word
         hashed = mix(hashed ^ word)
     return hashed >> 1

@@ -24,7 +24,7 @@ from xcol.decode.native.wire import (
     read_varint,
     skip_field,
 )
-from xcol.decode.native.xevent import Head, holds_only_stats, next_stat, read_head
+from xcol.decode.native.xevent import Head, pass_stats, read_head
 from xcol.errors import TraceError
 from xcol.generated.fields import (
     XEVENT_NUM_OCCURRENCES,
@@ -174,10 +174,8 @@ class Outliner:
             head: Head = Head(0, XEVENT_NUM_OCCURRENCES, 0, 0)
             if timed:
                 head = read_head(cython.address(field))
-                if cython.unlikely(not holds_only_stats(field)):
+                if not pass_stats(cython.address(field), cython.address(head)):
                     run.is_usual = False
-                    while next_stat(cython.address(field), cython.address(head)):
-                        read_delimited(cython.address(field))
             has_offset: cython.bint = head.data_tag != XEVENT_NUM_OCCURRENCES
             size: int64_t = before + (taken - begin)
             if cython.unlikely(run.count >= most_events or size >= most_bytes):

@@ -9,7 +9,7 @@ import cython
 from cython.cimports.libc.stdint import int32_t, int64_t, uint64_t
 
 from xcol.decode.native.memory import Vector, append, append_zeros
-from xcol.decode.native.wire import Cursor, take_varint, word_at
+from xcol.decode.native.wire import Cursor, low_bytes, take_varint, word_at
 
 LONGEST_PATTERN: Final = 1 << 12
 MOST_BLANKS: Final = 1 << 10  # a stat with a number takes four bytes or more
@@ -39,15 +39,6 @@ Step = cython.struct(
 Number = cython.struct(bits=uint64_t, position=int32_t)
 # Where a varying stat lay in an event that was parsed.
 Blank = cython.struct(stat=Cursor, value=Cursor, is_double=cython.bint)
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def low_bytes(count: int64_t) -> uint64_t:
-    """A mask of one to eight bytes."""
-    return ~cython.cast(uint64_t, 0) >> 64 - 8 * count
 
 
 @cython.cfunc

@@ -63,6 +63,15 @@ def word_at(at: cython.p_const_uchar) -> uint64_t:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
+def low_bytes(count: int64_t) -> uint64_t:
+    """A mask of one to eight bytes."""
+    return ~cython.cast(uint64_t, 0) >> 64 - 8 * count
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
 def take_varint(at: cython.pointer[cython.p_const_uchar], end: cython.p_const_uchar) -> uint64_t:
     """Unchecked: `at` is past `end` afterwards if there was no varint before it."""
     # Up to eight bytes at once: a loop would mispredict on every change of length.

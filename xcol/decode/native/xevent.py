@@ -103,6 +103,19 @@ def next_stat(event: cython.pointer[Cursor], head: cython.pointer[Head]) -> cyth
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
+def pass_stats(event: cython.pointer[Cursor], head: cython.pointer[Head]) -> cython.bint:
+    """Completes `head` with any fields among the stats; True if there were only stats."""
+    if cython.likely(holds_only_stats(event[0])):
+        return True
+    while next_stat(event, head):
+        read_delimited(event)
+    return False
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
 def read_stat(event: cython.pointer[Cursor]) -> StatValue:
     span: Cursor = read_delimited(event)
     cursor: cython.pointer[Cursor] = cython.address(span)
